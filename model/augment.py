@@ -1,0 +1,55 @@
+"""What cameras do to pictures."""
+
+import math
+from random import Random
+
+import cv2
+import numpy as np
+
+from cbof.runtime.images import Image
+
+_LEVELS = np.arange(256) / 255
+_NOISE = np.random.default_rng(0).standard_normal((1280, 1280), np.float32)
+
+
+def log_uniform(random: Random, low: float, high: float) -> float:
+    return math.exp(random.uniform(math.log(low), math.log(high)))
+
+
+def shrunk(grey: Image, factor: float) -> Image:
+    """The picture as a camera with `factor` times the pixels a side would have seen it."""
+    height, width = grey.shape
+    small = (max(round(width * factor), 2), max(round(height * factor), 2))
+    return cv2.resize(cv2.resize(grey, small, interpolation=cv2.INTER_AREA), (width, height))
+
+
+def degraded(grey: Image, random: Random, blur: float = 1.0) -> Image:
+    """Random blur, exposure and sensor noise. `blur` scales the first."""
+    if random.random() < 0.08:
+        grey = cv2.GaussianBlur(grey, (0, 0), blur * random.uniform(0.4, 1.1))
+    if random.random() < 0.06:
+        streak = np.zeros((5, 5), np.float32)
+        x, y = (2 + round(random.uniform(-2.4, 2.4) * min(blur, 1)) for _ in range(2))
+        cv2.line(streak, (x, y), (4 - x, 4 - y), (1.0,))
+        grey = cv2.filter2D(grey, -1, streak / streak.sum())
+    gain = log_uniform(random, 0.15, 0.7) if random.random() < 0.15 else random.uniform(0.7, 1.25)
+    haze = random.uniform(0, 0.4) if random.random() < 0.2 else 0.0
+    curve = haze + (1 - haze) * gain * _LEVELS ** log_uniform(random, 0.6, 1.7)
+    grey = cv2.LUT(grey, (np.minimum(curve, 1) * 255 + 0.5).astype(np.uint8))
+    if random.random() < 0.25:
+        top, left = random.randrange(256), random.randrange(256)
+        noise = _NOISE[top : top + grey.shape[0], left : left + grey.shape[1]]
+        grey = cv2.addWeighted(grey, 1, noise, random.uniform(1, 7) * gain**0.5, 0, dtype=cv2.CV_8U)
+    return grey
+
+
+def obstructed(grey: Image, random: Random) -> Image:
+    """Sometimes something in front of the face, or the black beyond the frame's edge."""
+    grey, side = grey.copy(), len(grey)
+    if random.random() < 0.15:
+        height, width = (round(side * random.uniform(0.12, 0.42)) for _ in range(2))
+        top, left = random.randint(0, side - height), random.randint(0, side - width)
+        grey[top : top + height, left : left + width] = random.randrange(256)
+    if random.random() < 0.04:
+        np.rot90(grey, random.randrange(4))[: round(side * random.uniform(0.05, 0.35))] = 0
+    return grey

@@ -1,0 +1,78 @@
+"""Checkpoints: safetensors files, which hold numbers and JSON and never code."""
+
+import json
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from cbof.model.networks import NETWORKS, DetectorNet, PoseNet
+from cbof.runtime.description import Description
+from cbof.runtime.errors import CbofError, first_line
+from cbof.runtime.files import PathLike, existing_file, write_atomically
+
+BEST, LAST = "best.safetensors", "last.safetensors"
+_NETWORK = "network."
+
+
+@dataclass
+class Checkpoint:
+    network: PoseNet | DetectorNet
+    description: Description
+    resume_state: dict[str, Tensor] = field(default_factory=dict)
+
+    def save(self, path: PathLike) -> None:
+        weights = {_NETWORK + name: value for name, value in self.network.state_dict().items()}
+        tensors = {name: x.contiguous() for name, x in (weights | self.resume_state).items()}
+        metadata = self.description.to_metadata()
+        metadata |= {"network": json.dumps(self.network.arguments), "crc32": _checksum(tensors)}
+        write_atomically(path, safetensors.torch.save(tensors, metadata))
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Checkpoint":
+        """Open a checkpoint, or the best one in a run's folder, with the network in eval mode."""
+        path = checkpoint_file(path)
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                metadata = file.metadata() or {}
+                tensors = {name: file.get_tensor(name).clone() for name in list(file.keys())}
+            description = Description.from_metadata(metadata, f"checkpoint {path}")
+            if metadata.get("crc32", _checksum(tensors)) != _checksum(tensors):
+                raise ValueError("its checksum does not match")
+            network = NETWORKS[description.task](**json.loads(metadata["network"]))
+            network.load_state_dict(take_prefixed(tensors, _NETWORK))
+        except CbofError:
+            raise
+        except (
+            safetensors.SafetensorError,
+            KeyError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+        ) as error:
+            raise CbofError(
+                f"checkpoint {path} is damaged or is not a checkpoint: {first_line(error)}"
+            ) from error
+        if not all(value.isfinite().all() for value in network.state_dict().values()):
+            raise CbofError(f"checkpoint {path} is damaged: some weights are not finite")
+        return cls(network.eval(), description, tensors)
+
+
+def checkpoint_file(path: PathLike) -> Path:
+    return existing_file(Path(path) / BEST if Path(path).is_dir() else path, "checkpoint")
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    checksum = 0
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].numpy().tobytes(), checksum)
+    return f"{checksum:08x}"
+
+
+def take_prefixed(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """Remove and return the entries under `prefix`, without it."""
+    names = [name for name in tensors if name.startswith(prefix)]
+    return {name.removeprefix(prefix): tensors.pop(name) for name in names}

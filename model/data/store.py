@@ -1,0 +1,92 @@
+"""Photos decoded once, and kept on disk so that memory does not grow with the data."""
+
+import mmap
+import tempfile
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from cbof.model.data.faces import PosedFace, Scene
+from cbof.runtime.boxes import Square
+from cbof.runtime.crop import resample
+from cbof.runtime.errors import CbofError
+from cbof.runtime.images import Image, read_photo, to_grey
+from cbof.runtime.rotation import from_angles
+
+_CONTEXT = 2.4  # face sides kept around a boxed face: more than any augmented crop reaches
+_LARGEST_FACE = 160
+
+
+class GreyStore:
+    def __init__(self, images: Iterable[Image]) -> None:
+        self._places: list[tuple[int, tuple[int, ...]]] = []
+        with tempfile.TemporaryFile() as file:
+            for image in images:
+                self._places.append((file.tell(), image.shape))
+                file.write(image.tobytes())
+            file.flush()
+            self._pixels = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: int) -> Image:
+        offset, shape = self._places[index]
+        return np.ndarray(shape, np.uint8, self._pixels, offset)
+
+
+class FaceStore:
+    """Faces with angles, each with the part of its photo that surrounds it."""
+
+    def __init__(self, faces: Sequence[PosedFace]) -> None:
+        self.squares: list[Square] = []
+        self.angles = [face.angles for face in faces]
+        self.rotations = [from_angles(*face.angles) for face in faces]
+        self.images = GreyStore(map(self._surroundings, faces))
+
+    def __len__(self) -> int:
+        return len(self.squares)
+
+    def _surroundings(self, face: PosedFace) -> Image:
+        grey = to_grey(read_photo(face.photo))
+        height, width = grey.shape
+        x, y, side = face.square_in(height, width)
+        if not (0 <= x <= width and 0 <= y <= height):
+            raise CbofError(f"the box of {face.photo} is centred outside the photo")
+        x0, y0, x1, y1 = Square(x, y, side * _CONTEXT).box
+        left, top = max(int(x0), 0), max(int(y0), 0)
+        right, bottom = min(int(x1) + 1, width), min(int(y1) + 1, height)
+        step = max(side / _LARGEST_FACE, 1.0)
+        size = (max(round((right - left) / step), 1), max(round((bottom - top) / step), 1))
+        centre = ((left + right) / 2, (top + bottom) / 2)
+        self.squares.append(
+            Square(
+                (x - centre[0]) / step + size[0] / 2,
+                (y - centre[1]) / step + size[1] / 2,
+                side / step,
+            )
+        )
+        return resample(grey, centre, step, size)
+
+
+class SceneStore:
+    """Whole photos, from which to draw faces and things that are not faces."""
+
+    def __init__(self, scenes: Sequence[Scene]) -> None:
+        self.images = GreyStore(to_grey(read_photo(scene.photo)) for scene in scenes)
+        self.squares = [np.array(scene.squares, float).reshape(-1, 3) for scene in scenes]
+        self.clear = [np.array(scene.clear, bool) for scene in scenes]
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def clear_faces(self, smallest: float) -> list[tuple[int, Square]]:
+        """Each clear face from `smallest` pixels up, with its photo's index."""
+        faces = [
+            (index, Square(*square))
+            for index, (squares, clear) in enumerate(zip(self.squares, self.clear, strict=True))
+            for square in squares[clear & (squares[:, 2] >= smallest)].tolist()
+        ]
+        if not faces:
+            raise CbofError(f"the scenes hold no clear face of {smallest:g} px or more")
+        return faces

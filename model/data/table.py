@@ -1,0 +1,73 @@
+"""CSV files as people and spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from cbof.runtime.errors import CbofError
+from cbof.runtime.files import existing_file
+
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_ROWS = 50
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # the file and line, for messages
+    cells: dict[str, str]  # by lower-case column name
+
+    def number(self, column: str) -> float:
+        text = self.cells[column]
+        plain = text.replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("°").strip()
+        if not (_NUMBER.fullmatch(plain) and math.isfinite(value := float(plain))):
+            raise CbofError(f"{self.place}: {column} is {text!r}, which is not a number")
+        return value
+
+
+def read_table(path: Path, required: tuple[str, ...]) -> list[Row]:
+    """The rows under the first line that names every `required` column."""
+    try:
+        text = existing_file(path, "table").read_text("utf-8-sig")
+        separator, header_line, header = _find_header(text, path, required)
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except UnicodeDecodeError as error:
+        raise CbofError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from error
+    except csv.Error as error:
+        raise CbofError(f"{path} is not a CSV file: {error}") from error
+    rows = []
+    for line, cells in lines:
+        if line <= header_line or not any(cells) or _names(cells) == header:
+            continue
+        if any(cells[len(header) :]):
+            raise CbofError(
+                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "
+                f"quote any cell that holds {separator!r}"
+            )
+        cells += [""] * (len(header) - len(cells))
+        rows.append(Row(f"{path}, line {line}", dict(zip(header, cells, strict=False))))
+    if not rows:
+        raise CbofError(f"{path} has no rows under its header")
+    return rows
+
+
+def _names(cells: list[str]) -> list[str]:
+    names = [cell.strip().lower() for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def _find_header(text: str, path: Path, required: tuple[str, ...]) -> tuple[str, int, list[str]]:
+    for number, line in enumerate(text.split("\n", _MOST_TITLE_ROWS)[:_MOST_TITLE_ROWS], 1):
+        for separator in _SEPARATORS:
+            names = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+            if set(required) <= set(names):
+                if twice := [name for name in names if name and names.count(name) > 1]:
+                    raise CbofError(f"{path}, line {number}: two columns are named {twice[0]!r}")
+                return separator, number, names
+    raise CbofError(f"{path} has no header row that names the columns {', '.join(required)}")

@@ -1,0 +1,88 @@
+"""The pose network and the face detector."""
+
+import torch
+from torch import Tensor, nn
+
+from cbof.model.blocks import ConvNorm, Residual
+from cbof.model.pooling import BoFPool
+
+
+class PoseNet(nn.Module):
+    """Grey crops of any size -> N x 10.
+
+    A row holds R's first two columns (6), the correction to the face's square (right, down,
+    log scale), and the logit that this is a face.
+    """
+
+    def __init__(
+        self, width: int = 64, codewords: int = 32, grid: int = 2, hidden: int = 160
+    ) -> None:
+        super().__init__()
+        self.arguments = {"width": width, "codewords": codewords, "grid": grid, "hidden": hidden}
+        self.backbone = nn.Sequential(
+            ConvNorm(1, width // 4, stride=2),
+            ConvNorm(width // 4, width // 2, stride=2),
+            Residual(width // 2),
+            ConvNorm(width // 2, width, stride=2),
+            Residual(width),
+            Residual(width),
+            ConvNorm(width, width, relu=False, kernel=1),
+        )
+        self.pool = BoFPool(width, codewords, grid)
+        answer = nn.Linear(hidden, 10)
+        self.head = nn.Sequential(
+            nn.BatchNorm1d(self.pool.out_features),
+            nn.Linear(self.pool.out_features, hidden),
+            nn.ReLU(),
+            answer,
+        )
+        with torch.no_grad():  # start at a frontal, centred face
+            answer.weight *= 0.1
+            answer.bias.copy_(torch.tensor([1.0, 0, 0, 0, 1, 0, 0, 0, 0, 0]))
+
+    def forward(self, *batches: Tensor) -> Tensor:
+        """Answer for one batch or, row after row, for batches of several resolutions."""
+        histograms = [self.pool(features) for features in self.backbone(list(batches))]
+        answers: Tensor = self.head(torch.cat(histograms))
+        return answers
+
+    @torch.no_grad()
+    def fold_head_norm(self) -> None:
+        """For inference: merge the histogram's batch norm into the layer after it."""
+        norm, linear, *rest = self.head
+        assert isinstance(norm, nn.BatchNorm1d) and isinstance(linear, nn.Linear)
+        gain = norm.weight / (norm.get_buffer("running_var") + norm.eps).sqrt()
+        linear.bias += linear.weight @ (norm.bias - gain * norm.get_buffer("running_mean"))
+        linear.weight *= gain
+        self.head = nn.Sequential(linear, *rest)
+
+
+class DetectorNet(nn.Module):
+    """A grey image of any size -> N x 4 x H/8 x W/8.
+
+    A cell holds the logit of a face, its centre's offset in cells (right, down), and the log of
+    its side in cells. It sees one octave of face sizes; the runtime supplies the pyramid.
+    """
+
+    def __init__(self, width: int = 32) -> None:
+        super().__init__()
+        self.arguments = {"width": width}
+        self.backbone = nn.Sequential(
+            ConvNorm(1, width // 4, stride=2),
+            ConvNorm(width // 4, width // 2, stride=2),
+            ConvNorm(width // 2, width // 2),
+            ConvNorm(width // 2, width, stride=2),
+            Residual(width),
+            ConvNorm(width, width),
+        )
+        self.head = nn.Conv2d(width, 4, 1)
+        with torch.no_grad():  # start at "faces are rare, and about 22 px"
+            self.head.weight *= 0.1
+            self.head.get_parameter("bias").copy_(torch.tensor([-4.0, 0, 0, 1]))
+
+    def forward(self, images: Tensor) -> Tensor:
+        cells: Tensor = self.head(self.backbone([images])[0])
+        return cells
+
+
+NETWORKS: dict[str, type[PoseNet | DetectorNet]] = {"pose": PoseNet, "detector": DetectorNet}

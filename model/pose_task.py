@@ -1,0 +1,160 @@
+"""Training the pose network: its batches, loss and validation."""
+
+import math
+from collections.abc import Sequence
+from itertools import compress
+from random import Random
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cbof.model import pose_samples
+from cbof.model.blocks import as_batch
+from cbof.model.data.store import FaceStore, SceneStore
+from cbof.model.metrics import angle_errors
+from cbof.model.networks import PoseNet
+from cbof.model.pose_samples import PREPROCESSING, Sample
+from cbof.runtime import rotation
+from cbof.runtime.boxes import Square
+from cbof.runtime.description import Rung, Task
+from cbof.runtime.images import Floats, Image
+
+# For each face with angles: faces in their real surroundings, and non-faces.
+_SCENE_FACES, _NON_FACES = 0.1, 0.14
+_TRIES_PER_NON_FACE = 8
+_BOX_WEIGHT, _FACE_WEIGHT = 0.35, 0.15
+
+
+class PoseTask:
+    """Each step shares `batch` faces among the resolutions, with more to the cheaper ones.
+
+    Without `scenes`, the only non-faces are scraps of the training photos.
+    """
+
+    name: Task = "pose"
+    preprocessing = PREPROCESSING
+
+    def __init__(
+        self,
+        train: FaceStore,
+        val: FaceStore,
+        scenes: SceneStore | None,
+        resolutions: Sequence[int],
+        batch: int,
+        seed: int,
+    ) -> None:
+        self._train, self._val, self._scenes = train, val, scenes
+        self._scene_faces = scenes.clear_faces(smallest=20) if scenes else []
+        self._resolutions, self._seed = resolutions, seed
+        total = sum(1 / side for side in resolutions)
+        self._counts = [max(round(batch / side / total), 1) for side in resolutions]
+        self._order = (-1, np.arange(0))
+        self.steps_per_epoch = -(-len(train) // sum(self._counts))
+
+    def new_network(self) -> PoseNet:
+        network, random = PoseNet(), Random(self._seed)
+        count = 2 * network.pool.codewords * network.pool.grid**2
+        batches = [
+            as_batch(
+                pose_samples.posed_face(self._train, index, resolution, random).crop
+                for index in random.choices(range(len(self._train)), k=count)
+            )
+            for resolution in self._resolutions
+        ]
+        with torch.no_grad():
+            network.pool.init_kmeans(network.backbone(batches), self._seed)
+        return network
+
+    def loss(self, network: nn.Module, step: int, random: Random) -> Tensor:
+        indices = np.split(self._indices(step), np.cumsum(self._counts)[:-1])
+        places = self._hard_non_faces(network, random)
+        rungs = random.choices(range(len(self._counts)), self._counts, k=len(places))
+        groups = []
+        for rung, resolution in enumerate(self._resolutions):
+            group = [
+                pose_samples.posed_face(self._train, index, resolution, random)
+                for index in indices[rung].tolist()
+            ]
+            if self._scenes:
+                for photo, square in random.choices(
+                    self._scene_faces, k=round(self._counts[rung] * _SCENE_FACES)
+                ):
+                    image = self._scenes.images[photo]
+                    group.append(pose_samples.face(image, square, None, resolution, random))
+            for place in compress(places, (drawn == rung for drawn in rungs)):
+                group.append(pose_samples.non_face(*place, resolution, random))
+            groups.append(group)
+        answers = network(*(as_batch(sample.crop for sample in group) for group in groups))
+        return _loss(answers, [sample for group in groups for sample in group])
+
+    @torch.no_grad()
+    def validate(self, network: nn.Module) -> tuple[Rung, ...]:
+        ladder = []
+        for resolution in self._resolutions:
+            angles = []
+            for start in range(0, len(self._val), 100):
+                crops = as_batch(
+                    _plain_crop(self._val.images[index], self._val.squares[index], resolution)
+                    for index in range(start, min(start + 100, len(self._val)))
+                )
+                rows = network(crops).tolist()
+                angles += [rotation.to_angles(rotation.from_6d(row[:6])) for row in rows]
+            error = float(angle_errors(angles, self._val.angles).mean())
+            ladder.append(Rung(resolution, round(error, 3)))
+        return tuple(ladder)
+
+    def _indices(self, step: int) -> np.ndarray:
+        epoch, position = divmod(step, self.steps_per_epoch)
+        if self._order[0] != epoch:
+            self._order = (
+                epoch,
+                np.random.default_rng([self._seed, epoch]).permutation(len(self._train)),
+            )
+        count = sum(self._counts)
+        return self._order[1].take(np.arange(count) + position * count, mode="wrap")
+
+    @torch.no_grad()
+    def _hard_non_faces(self, network: nn.Module, random: Random) -> list[tuple[Image, Square]]:
+        """The places, of many tried, that the network most takes for faces."""
+        wanted = math.ceil(sum(self._counts) * _NON_FACES)
+        tries = (self._non_face_place(random) for _ in range(wanted * _TRIES_PER_NON_FACE))
+        places = [place for place in tries if place]
+        if not places:
+            return []
+        crops = as_batch(_plain_crop(*place, self._resolutions[0]) for place in places)
+        logits = network.eval()(crops)[:, 9]
+        network.train()
+        return [places[index] for index in logits.argsort(descending=True)[:wanted].tolist()]
+
+    def _non_face_place(self, random: Random) -> tuple[Image, Square] | None:
+        if self._scenes:
+            return pose_samples.non_face_place(self._scenes, random)
+        index = random.randrange(len(self._train))
+        right, down = random.uniform(-0.7, 0.7), random.uniform(-0.7, 0.7)
+        scrap = self._train.squares[index].moved(right, down, random.uniform(-2, -1))
+        return self._train.images[index], scrap
+
+
+def rotation_matrices(columns: Tensor) -> Tensor:
+    """The differentiable twin of `rotation.from_6d`."""
+    first = functional.normalize(columns[:, :3])
+    third = functional.normalize(torch.linalg.cross(first, columns[:, 3:]))
+    return torch.stack([first, torch.linalg.cross(third, first), third], 2)
+
+
+def _loss(answers: Tensor, samples: list[Sample]) -> Tensor:
+    is_face = torch.tensor([sample.is_face for sample in samples])
+    has_pose = torch.tensor([sample.rotation is not None for sample in samples])
+    matrices = torch.tensor([rotation.to_matrix(s.rotation) for s in samples if s.rotation])
+    corrections = torch.tensor([sample.correction for sample in samples])
+    turn = torch.linalg.matrix_norm(rotation_matrices(answers[has_pose, :6]) - matrices).mean()
+    box = torch.linalg.vector_norm((answers[:, 6:9] - corrections)[is_face], dim=1).mean()
+    face = functional.binary_cross_entropy_with_logits(answers[:, 9], is_face.float())
+    loss: Tensor = turn + _BOX_WEIGHT * box + _FACE_WEIGHT * face
+    return loss
+
+
+def _plain_crop(image: Image, square: Square, resolution: int) -> Floats:
+    return PREPROCESSING.to_input(PREPROCESSING.cut(image, square, resolution))

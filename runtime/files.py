@@ -1,0 +1,59 @@
+"""Checking inputs, and writing outputs whole or not at all."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cbof.runtime.errors import CbofError
+
+PathLike = str | os.PathLike[str]
+
+
+def existing_file(path: PathLike, kind: str) -> Path:
+    """Return the path of a file with something in it; `kind` names it in the error."""
+    path = Path(path)
+    if path.is_dir():
+        raise CbofError(f"{kind} {path} is a folder, not a file")
+    if not path.exists():
+        raise CbofError(f"{kind} {path} does not exist")
+    if path.is_file() and path.stat().st_size == 0:
+        raise CbofError(f"{kind} {path} is empty")
+    return path
+
+
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+    """Refuse, before any work, outputs that would land on an input, a folder or each other."""
+    sources = [path for path in inputs if path is not None and os.path.exists(path)]
+    taken: set[Path] = set()
+    for output in (Path(path) for path in outputs if path is not None):
+        if output.is_dir():
+            raise CbofError(f"output {output} is a folder: give a file name")
+        if output.exists() and any(output.samefile(source) for source in sources):
+            raise CbofError(f"output {output} is also an input: choose another name")
+        if output.resolve() in taken:
+            raise CbofError(f"two outputs are both named {output}")
+        taken.add(output.resolve())
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a draft beside `path`, which takes its place only if the block succeeds."""
+    path = Path(path).resolve()
+    if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+        yield path
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.stem[:40]}.{os.getpid()}.part{path.suffix}")
+    try:
+        yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    with atomic_path(path) as draft:
+        draft.write_bytes(content)
