@@ -1,0 +1,42 @@
+# `make run` and `make test` set up all they need, given Python and a C++ compiler.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard runtime/kernels/*)
+
+# Handed to the shell as a variable, so that nothing in a name or a URL is read as code.
+export CBOF_SOURCE := $(value SOURCE)
+unexport SOURCE
+
+.PHONY: run test lint clean
+
+run: $(VENV)/runtime.installed
+ifeq ($(value SOURCE),)
+	$(BIN)/cbof demo --out cbof-demo.jsonl $(ARGS)
+else
+	@$(BIN)/cbof run $(ARGS) -- "$$CBOF_SOURCE"
+endif
+
+test: $(VENV)/dev.installed
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(BIN)/python:
+	@$(PYTHON) -m venv $(VENV)
+
+$(VENV)/runtime.installed: $(BUILD_INPUTS) | $(BIN)/python
+	@echo "Building cbof in $(VENV)" >&2
+	@$(BIN)/pip install --quiet --editable . >&2
+	@touch $@
+
+$(VENV)/dev.installed: $(BUILD_INPUTS) constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[train,mavlink,dev]"
+	@touch $@ $(VENV)/runtime.installed

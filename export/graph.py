@@ -1,0 +1,68 @@
+"""PyTorch network -> ONNX graph."""
+
+import copy
+import logging
+import warnings
+
+import onnx
+import onnx.inliner
+import torch
+from torch import nn
+
+from cbof.export.portable import IR_VERSION, OPSET, portable_function
+from cbof.model.networks import PoseNet
+from cbof.runtime.native import OP_DOMAIN
+
+INPUT, OUTPUT = "image", "answer"
+
+
+def to_onnx(network: nn.Module) -> onnx.ModelProto:
+    """A graph with dynamic batch, height and width, and a portable body for the fused op."""
+    sizes = {0: "batch", 2: "height", 3: "width"}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists every absent optional op
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            _OneBatch(network).eval(),
+            (torch.zeros(2, 1, 72, 88),),
+            input_names=[INPUT],
+            output_names=[OUTPUT],
+            dynamic_shapes=(sizes,),
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    model.ir_version, model.producer_name, model.producer_version = IR_VERSION, "cbof", ""
+    graph = model.graph
+    # The exporter's notes hold stack traces, with paths of the machine that ran it.
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    graph.ClearField("value_info")
+    for node in graph.node:
+        if node.domain == OP_DOMAIN:
+            model.functions.append(portable_function(node.attribute[0].i))
+    return model
+
+
+def to_plain(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The same graph in standard ops only."""
+    plain = onnx.inliner.inline_local_functions(model)
+    standard = [opset for opset in plain.opset_import if not opset.domain]
+    plain.ClearField("opset_import")
+    plain.opset_import.extend(standard)
+    return plain
+
+
+class _OneBatch(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = copy.deepcopy(network).to(memory_format=torch.contiguous_format)
+        if isinstance(self.network, PoseNet):
+            self.network.fold_head_norm()
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        answer: torch.Tensor = self.network(image)
+        return answer

@@ -1,0 +1,98 @@
+"""The budget, and the choice of resolutions within it."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cbof.runtime.costs import Costs
+from cbof.runtime.description import Rung
+from cbof.runtime.errors import CbofError
+
+_MILLISECONDS = {"": 1.0, "ms": 1.0, "s": 1000.0, "us": 0.001, "µs": 0.001, "μs": 0.001}
+_MOST_UPSCALING = 1.5  # a resolution over the face's side; the crop is 1.3 sides wide
+_SIZE_SLACK = 1.1  # a face that hovers at that limit keeps its resolution
+_CLIMBING_MARGIN = 0.88
+_FRAMES_BEFORE_CLIMBING = 25
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A time, or a share of the frame period."""
+
+    amount: float
+    is_share: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.amount < math.inf:
+            raise CbofError(f"a budget must be above zero and finite, not {self.amount:g}")
+        if self.is_share and self.amount > 1:
+            raise CbofError(f"a budget of {self.amount:.0%} is more than the whole frame period")
+
+    @classmethod
+    def parse(cls, text: str) -> "Budget":
+        match = re.fullmatch(r"\s*(\d*[.,]?\d+)\s*(\S*)\s*", text.lower())
+        if not match or match[2] not in ("%", *_MILLISECONDS):
+            raise CbofError(f"budget {text!r} is neither a time, as in 5ms, nor a share, as in 15%")
+        number = float(match[1].replace(",", "."))
+        return cls(number / 100, True) if match[2] == "%" else cls(number * _MILLISECONDS[match[2]])
+
+    def milliseconds(self, period: float) -> float:
+        return self.amount * period * 1000 if self.is_share else self.amount
+
+
+class Subject(NamedTuple):
+    side: float
+    resolution: int  # the one it had in the last frame
+
+
+class Planner:
+    """Gives each face a resolution. Times here are in `Costs`' seconds."""
+
+    def __init__(self, ladder: Sequence[Rung], costs: Costs) -> None:
+        self._costs = costs.looks
+        worthwhile: list[Rung] = []
+        for rung in sorted(ladder, key=lambda rung: (self._costs[rung.resolution], rung.error)):
+            if not worthwhile or rung.error < worthwhile[-1].error:
+                worthwhile.append(rung)
+        self.resolutions = [rung.resolution for rung in worthwhile]  # cheapest first
+        self._resting = 0
+
+    def suited_to(self, subject: Subject) -> list[int]:
+        """The resolutions worth spending on a face of this size, cheapest first."""
+        limit = subject.side * _MOST_UPSCALING
+        return [
+            resolution
+            for resolution in self.resolutions
+            if resolution <= limit * (_SIZE_SLACK if resolution <= subject.resolution else 1)
+        ] or [min(self.resolutions)]
+
+    def choose(self, subjects: Sequence[Subject], time: float, search: float) -> list[int]:
+        """Resolutions for faces in order of importance, given what searching would like to spend.
+
+        When `time` is short, faces and search give way in proportion, but the faces always get
+        their cheapest resolution.
+        """
+        options = [self.suited_to(subject) for subject in subjects]
+        wanted = sum(self._costs[suited[-1]] for suited in options)
+        allowance = time * wanted / (wanted + search) if subjects else 0.0
+        chosen = [suited[0] for suited in options]
+        spent = sum(self._costs[resolution] for resolution in chosen)
+        self._resting = max(self._resting - 1, 0)
+        # Low rungs buy the most accuracy for their time, so everyone climbs one before anyone two.
+        for rung in range(1, len(self.resolutions)):
+            for index, (subject, suited) in enumerate(zip(subjects, options, strict=True)):
+                if rung >= len(suited) or chosen[index] != suited[rung - 1]:
+                    continue
+                total = spent + self._costs[suited[rung]] - self._costs[chosen[index]]
+                if suited[rung] <= subject.resolution:
+                    fits = total <= allowance
+                    if not fits:
+                        self._resting = _FRAMES_BEFORE_CLIMBING
+                else:
+                    ample = 2 * wanted <= allowance
+                    fits = total <= allowance * _CLIMBING_MARGIN and (ample or not self._resting)
+                if fits:
+                    chosen[index], spent = suited[rung], total
+        return chosen

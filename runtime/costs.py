@@ -1,0 +1,105 @@
+"""What each step of a frame costs on this device, and how that drifts."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from cbof.runtime.boxes import Square
+from cbof.runtime.crop import samples_per_side
+from cbof.runtime.description import Rung
+from cbof.runtime.detector import Detector
+from cbof.runtime.images import Image
+from cbof.runtime.pose import Sighting
+from cbof.runtime.search import TILE_SHAPES, Shape, Tile
+
+Clock = Callable[[], float]  # seconds
+
+_ROUNDS = 5
+_FACE = Square(320.0, 180.0, 120.0)
+_COARSE_STEP = 6.0
+
+
+class Estimator(Protocol):
+    ladder: tuple[Rung, ...]
+
+    def look(self, image: Image, squares: Sequence[Square], resolution: int) -> list[Sighting]: ...
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Seconds, at the speed that the device had when they were timed."""
+
+    looks: dict[int, float]  # by resolution: crop, network and decoding
+    tiles: dict[Shape, float]  # at one sample a pixel
+    extra_sample: float
+
+    def tile(self, shape: Shape, step: float) -> float:
+        extra_samples = (samples_per_side(step) ** 2 - 1) * shape[0] * shape[1]
+        return self.tiles[shape] + extra_samples * self.extra_sample
+
+    @property
+    def smallest_tile(self) -> float:
+        return self.tile(TILE_SHAPES[0], _COARSE_STEP)
+
+
+def measure_costs(estimator: Estimator, detector: Detector, clock: Clock) -> Costs:
+    """Warm and time every step. They take turns, so that caches are as cold as in flight."""
+    image = np.full((720, 1280, 3), 110, np.uint8)
+    middling = TILE_SHAPES[2]
+    steps: dict[object, Callable[[], object]] = {
+        rung.resolution: partial(estimator.look, image, [_FACE], rung.resolution)
+        for rung in estimator.ladder
+    }
+    steps |= {
+        shape: partial(detector.detect, image, Tile(0, 0, shape, 1.5)) for shape in TILE_SHAPES
+    }
+    steps["coarse"] = partial(detector.detect, image, Tile(0, 0, middling, _COARSE_STEP))
+    times: dict[object, list[float]] = {name: [] for name in steps}
+    for _ in range(1 + _ROUNDS):
+        for name, step in steps.items():
+            start = clock()
+            step()
+            times[name].append(clock() - start)
+    # Interruptions only ever add, so a low quantile is the steadier estimate.
+    seconds = {name: statistics.median_low(sorted(found[1:])[:-1]) for name, found in times.items()}
+    extra_samples = (samples_per_side(_COARSE_STEP) ** 2 - 1) * middling[0] * middling[1]
+    return Costs(
+        {rung.resolution: seconds[rung.resolution] for rung in estimator.ladder},
+        {shape: seconds[shape] for shape in TILE_SHAPES},
+        max(seconds["coarse"] - seconds[middling], 0.0) / extra_samples,
+    )
+
+
+class Pace:
+    """How many times slower than its `Costs` the device now runs: up at once, down slowly."""
+
+    _JUMP = 1.25
+    _REST_FRAMES = 20
+    _GAIN = 0.04
+
+    def __init__(self) -> None:
+        self.typical = 1.0  # for choosing resolutions
+        self._last = 1.0
+        self._spread = 0.05
+        self._resting = 0
+
+    @property
+    def cautious(self) -> float:
+        """For deciding whether one more step fits."""
+        return max(self.typical, min(self._last, 3 * self.typical)) * (1.1 + 3 * self._spread)
+
+    def observe(self, slowdown: float) -> None:
+        # One slow frame is an interruption; two running are a slower device.
+        sustained, self._last = min(slowdown, self._last), slowdown
+        if sustained > self._JUMP * self.typical:
+            self.typical, self._resting = sustained, self._REST_FRAMES
+            return
+        surprise = min(max(slowdown / self.typical - 1, -0.5), 0.5)
+        self._spread += self._GAIN * (max(surprise, 0.0) - self._spread)
+        self._resting = max(self._resting - 1, 0)
+        if surprise > 0 or not self._resting:
+            self.typical *= 1 + self._GAIN * surprise

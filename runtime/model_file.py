@@ -1,0 +1,92 @@
+"""Finding, opening and checking model files."""
+
+import math
+from importlib import resources
+from pathlib import Path
+
+import numpy as np
+
+from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
+from cbof.runtime.description import Description, Task
+from cbof.runtime.errors import CbofError, first_line
+from cbof.runtime.files import PathLike, existing_file
+from cbof.runtime.images import Floats
+from cbof.runtime.limits import MAX_THREADS
+from cbof.runtime.native import kernel_path
+
+BACKENDS = ("auto", "onnxruntime")
+TOLERANCE = 1e-3  # about 0.06° of pose
+_LARGEST_FILE = 2**31  # protobuf's own limit
+_BUNDLED = resources.files("cbof.runtime") / "models"
+
+
+def bundled_models() -> list[str]:
+    """The names that stand for a model's path. Those of pose models begin with "pose"."""
+    return sorted(
+        Path(file.name).stem for file in _BUNDLED.iterdir() if file.name.endswith(".onnx")
+    )
+
+
+def model_path(model: PathLike) -> Path:
+    names = bundled_models()
+    if model in names:
+        return Path(str(_BUNDLED / f"{model}.onnx"))
+    if not Path(model).suffix and not Path(model).exists():
+        raise CbofError(f"model {model} is neither a file nor one of: {', '.join(names)}")
+    return existing_file(model, "model")
+
+
+def probe_input() -> Floats:
+    """A fixed pattern. A file holds its own answer to it, which shows up damaged weights."""
+    rows, columns = np.mgrid[:40, :40]
+    return np.sin(rows * columns / 37 + rows / 3).astype(np.float32)[None, None]
+
+
+def disagreement(answer: Floats, reference: Floats) -> float:
+    """The largest difference, absolute below 1 and relative above."""
+    if answer.size != reference.size or not np.isfinite([answer.ravel(), reference.ravel()]).all():
+        return math.inf
+    return float(
+        (
+            np.abs(answer - reference.reshape(answer.shape)).ravel()
+            / np.maximum(np.abs(reference.ravel()), 1)
+        ).max()
+    )
+
+
+def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:
+    """Open any ONNX file, ours or not."""
+    if not 1 <= threads <= MAX_THREADS:
+        raise CbofError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
+    if path.suffix.lower() == ".safetensors":
+        raise CbofError(f"model {path} is a checkpoint: make a model of it with `cbof export`")
+    if path.stat().st_size >= _LARGEST_FILE:
+        raise CbofError(f"model {path} is not an ONNX file: it is 2 GiB or more")
+    kernel_path()  # so that a fault of the set-up is not blamed on the file
+    content = path.read_bytes()
+    try:
+        return OnnxRuntimeRunner(content, threads)
+    except Exception as error:  # onnxruntime's exceptions share no narrower base
+        reason = first_line(error).rpartition(" : ")[2][:200]
+        raise CbofError(f"model {path} is damaged or is not an ONNX file: {reason}") from error
+
+
+class Model:
+    """One of our model files, checked and ready to run."""
+
+    def __init__(
+        self, model: PathLike, task: Task | None = None, threads: int = 1, backend: str = "auto"
+    ) -> None:
+        if backend not in BACKENDS:
+            raise CbofError(f"backend {backend!r} is not one of: {', '.join(BACKENDS)}")
+        self.path = model_path(model)
+        self.run = open_onnx(self.path, threads)
+        self.description = Description.from_metadata(self.run.metadata, f"model {self.path}")
+        if task and self.description.task != task:
+            raise CbofError(f"model {self.path} is a {self.description.task} model, not {task}")
+        try:
+            answer = self.run(probe_input())
+        except Exception as error:
+            raise CbofError(f"model {self.path} is damaged: {first_line(error)[:200]}") from error
+        if disagreement(answer, np.array(self.description.probe, np.float32)) > TOLERANCE:
+            raise CbofError(f"model {self.path} is damaged: it no longer answers as when exported")

@@ -1,0 +1,76 @@
+"""Doing slow output on another thread."""
+
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from cbof.runtime.errors import CbofError
+
+Item = TypeVar("Item")
+PATIENCE = 5.0  # seconds without progress, after which an output counts as dead
+
+
+class Background(Generic[Item]):
+    """Hands items to `handle` through a short queue.
+
+    When the queue is full, `lossy` drops the oldest item; otherwise the caller waits its turn.
+    What `handle` raises comes out of the next `put`, or of `close`.
+    """
+
+    def __init__(self, name: str, handle: Callable[[Item], None], depth: int, lossy: bool) -> None:
+        self._name, self._handle, self._lossy = name, handle, lossy
+        self._queue: queue.Queue[Item] = queue.Queue(depth)
+        self._closing = False
+        self._failure: Exception | None = None
+        self._handled = self.dropped = 0
+        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._thread.start()
+
+    @property
+    def busy(self) -> bool:
+        return self._thread.is_alive()
+
+    def put(self, item: Item) -> None:
+        self._raise_failure()
+        while True:
+            try:
+                return self._queue.put(item, block=not self._lossy, timeout=PATIENCE)
+            except queue.Full:
+                self._raise_failure()
+                if not self._lossy:
+                    raise self._dead() from None
+            with suppress(queue.Empty):
+                self._queue.get_nowait()
+                self.dropped += 1
+
+    def close(self) -> None:
+        """Wait for the queue to empty, for as long as it moves."""
+        self._closing, handled = True, -1
+        while self._thread.is_alive() and handled != self._handled:
+            handled = self._handled
+            self._thread.join(PATIENCE)
+        self._raise_failure()
+        if self._thread.is_alive():
+            raise self._dead()
+
+    def _dead(self) -> CbofError:
+        return CbofError(f"{self._name} has taken nothing for {PATIENCE:g} s")
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def _work(self) -> None:
+        while not (self._closing and self._queue.empty()):
+            try:
+                item = self._queue.get(timeout=0.05)
+            except queue.Empty:
+                continue
+            if not self._failure:  # keep emptying the queue, so that no caller is left waiting
+                try:
+                    self._handle(item)
+                except Exception as error:
+                    self._failure = error
+            self._handled += 1

@@ -1,0 +1,105 @@
+"""JSON Lines and CSV, a whole frame at a time."""
+
+import csv
+import io
+import json
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from cbof.runtime.errors import CbofError
+from cbof.runtime.results import Result
+from cbof.runtime.sinks.background import Background
+
+_log = logging.getLogger("cbof")
+
+_FRAME_COLUMNS = ("frame", "time", "latency_ms", "budget_ms", "file", "age_ms", "dropped")
+_ROTATION = ("yaw", "pitch", "roll", "qx", "qy", "qz", "qw")
+_FACE_COLUMNS = ("id", "x0", "y0", "x1", "y1", *_ROTATION, "confidence", "resolution")
+_CAMERA_COLUMNS = (*(f"camera_{name}" for name in _ROTATION), "azimuth", "elevation")
+_LIVE_BACKLOG = 1000  # frames
+
+
+def json_line(record: dict[str, Any]) -> bytes:
+    # A file name that is not valid Unicode comes out as JSON's own escapes.
+    text = json.dumps(record, ensure_ascii=False, allow_nan=False)
+    return text.encode(errors="backslashreplace") + b"\n"
+
+
+def csv_rows(record: dict[str, Any], header: bool) -> bytes:
+    """A row for each face, or one with empty face cells."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    if header:
+        writer.writerow(_FRAME_COLUMNS + _FACE_COLUMNS + _CAMERA_COLUMNS)
+    if record.get("file", "").lstrip().startswith(("=", "+", "-", "@")):
+        record = record | {"file": "./" + record["file"]}  # the same file, but never a formula
+    frame = [record.get(column) for column in _FRAME_COLUMNS]
+    for cells in [_face_cells(face) for face in record["faces"]] or [[]]:
+        writer.writerow(frame + cells + [""] * (len(_FACE_COLUMNS + _CAMERA_COLUMNS) - len(cells)))
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def _face_cells(face: dict[str, Any]) -> list[object]:
+    def turn(pose: dict[str, Any]) -> list[object]:
+        return [pose["yaw"], pose["pitch"], pose["roll"], *pose["quaternion"]]
+
+    cells = [face["id"], *face["box"], *turn(face), face["confidence"], face["resolution"]]
+    return cells + ([*turn(face["camera"]), *face["bearing"].values()] if "camera" in face else [])
+
+
+class RecordWriter:
+    """Writes to `path`, or to standard output. A file always ends with a whole frame.
+
+    The file is opened at the first result, so a run that cannot start leaves an older one alone.
+    A `live` run never waits for the reader: past a backlog, the oldest records are dropped.
+    """
+
+    def __init__(self, path: Path | None, live: bool = False) -> None:
+        ending = path.suffix.lower() if path else ""
+        if ending not in ("", ".jsonl", ".ndjson", ".json", ".txt", ".log", ".csv"):
+            raise CbofError(f"output {path} must end in .jsonl or .csv")
+        self._path, self._csv = path, ending == ".csv"
+        self._name = f"output {path}" if path else "standard output"
+        self._file: io.FileIO | None = None
+        self._length = 0
+        self._background = (
+            Background(self._name, self._append, _LIVE_BACKLOG, True) if live else None
+        )
+
+    def write(self, result: Result) -> None:
+        (self._background.put if self._background else self._append)(result.to_record())
+
+    def _append(self, record: dict[str, Any]) -> None:
+        content = csv_rows(record, self._length == 0) if self._csv else json_line(record)
+        written = 0
+        try:
+            file = self._file = self._file or self._open()
+            while written < len(content):
+                written += os.write(file.fileno(), content[written:])
+        except BaseException as error:
+            if self._file and 0 < written < len(content) and self._file.seekable():
+                self._file.truncate(self._file.tell() - written)
+            if isinstance(error, OSError):
+                cause = (
+                    "its reader closed it" if isinstance(error, BrokenPipeError) else error.strerror
+                )
+                raise CbofError(f"cannot write {self._name}: {cause}") from error
+            raise
+        self._length += written
+
+    def _open(self) -> io.FileIO:
+        if self._path is None:
+            return io.FileIO(sys.stdout.fileno(), "w", closefd=False)
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        return io.FileIO(self._path, "w")
+
+    def close(self) -> None:
+        if self._background:
+            self._background.close()
+            if self._background.dropped:
+                _log.warning("%s was too slow for %d records", self._name, self._background.dropped)
+        if self._file:
+            self._file.close()

@@ -1,0 +1,119 @@
+"""A camera or stream: always the newest frame, and back again after a fault."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from time import perf_counter
+from typing import NamedTuple
+
+import cv2
+
+from cbof.runtime.errors import CbofError
+from cbof.runtime.images import Image
+from cbof.runtime.sources.capture import Address, stated_fps
+from cbof.runtime.sources.frame import Frame, Mounting, Source
+
+_log = logging.getLogger("cbof")
+
+_FIRST_RETRY, _SLOWEST_RETRY = 0.25, 4.0  # seconds
+_FIRST_FRAME_TRIES = 3
+_RATE_WINDOW = 2.0  # seconds
+
+
+class _Decoded(NamedTuple):
+    image: Image
+    index: int
+    at: float
+
+
+class LiveSource(Source):
+    """A thread reads as fast as frames come, so that none grows old in a buffer."""
+
+    live = True
+
+    def __init__(self, address: Address, capture: cv2.VideoCapture, mounting: Mounting) -> None:
+        self._address, self._mounting = address, mounting
+        self.fps = stated_fps(capture)
+        self._newest: _Decoded | Exception | None = None
+        self._arrival, self._closed = threading.Condition(), threading.Event()
+        self._count = 0
+        self._reader = threading.Thread(target=self._keep_reading, args=(capture,), daemon=True)
+        self._reader.start()
+
+    def __iter__(self) -> Iterator[Frame]:
+        origin, last = None, -1
+        while not self._closed.is_set():
+            with self._arrival:
+                self._arrival.wait_for(lambda: self._newest is not None, timeout=0.1)
+                newest, self._newest = self._newest, None
+            if isinstance(newest, Exception):
+                raise newest
+            if newest is not None:
+                image, index, at = newest
+                origin = at if origin is None else origin
+                yield Frame(
+                    self._mounting.upright(image),
+                    index,
+                    at - origin,
+                    1 / self.fps,
+                    decoded_at=at,
+                    dropped=index - last - 1,
+                )
+                last = index
+
+    def close(self) -> None:
+        self._closed.set()
+        self._reader.join(0.5)  # a stalled read ends by itself, at its time-out
+
+    def _keep_reading(self, capture: cv2.VideoCapture | None) -> None:
+        name, failures = self._address.name, 0
+        try:
+            while not self._closed.is_set():
+                if capture is not None:
+                    if self._read_until_fault(capture, announce=failures > 0):
+                        failures = 0
+                    capture.release()
+                if self._count == 0 and failures + 1 >= _FIRST_FRAME_TRIES:
+                    raise CbofError(f"source {name} opens but gives no frames")
+                if self._count and failures == 0 and not self._closed.is_set():
+                    _log.warning("Lost %s; reconnecting", name)
+                pause = min(_FIRST_RETRY * 2 ** min(failures, 8), _SLOWEST_RETRY)
+                failures += 1
+                capture = None if self._closed.wait(pause) else self._reopen()
+        except Exception as error:
+            self._offer(error)
+        finally:
+            if capture is not None:
+                capture.release()
+
+    def _reopen(self) -> cv2.VideoCapture | None:
+        try:
+            return self._address.open()
+        except CbofError:
+            return None
+
+    def _read_until_fault(self, capture: cv2.VideoCapture, announce: bool) -> bool:
+        """Returns whether any frame came."""
+        first = self._count
+        window: tuple[float, int] | None = None
+        while not self._closed.is_set():
+            decoded, image = capture.read()
+            if not decoded:
+                break
+            now = perf_counter()
+            if announce and first and self._count == first:
+                _log.warning("Reconnected to %s", self._address.name)
+            self._offer(_Decoded(image, self._count, now))
+            # Cameras misstate their rate, and slow down in the dark. A connection's first
+            # frames come in a burst, so they are left out.
+            if window is None:
+                window = (now, self._count) if self._count - first >= 30 else None
+            elif now - window[0] >= _RATE_WINDOW:
+                self.fps, window = (self._count - window[1]) / (now - window[0]), (now, self._count)
+            self._count += 1
+        return self._count > first
+
+    def _offer(self, newest: _Decoded | Exception) -> None:
+        with self._arrival:
+            self._newest = newest
+            self._arrival.notify()

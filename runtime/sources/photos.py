@@ -1,0 +1,56 @@
+"""A photo, or a folder of them."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from cbof.runtime.errors import CbofError
+from cbof.runtime.images import read_photo
+from cbof.runtime.sources.frame import Frame, Mounting, Source
+
+_log = logging.getLogger("cbof")
+
+# HEIC is listed so that a phone's photos are named as unreadable, not passed over as strays.
+_ENDINGS = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff"),
+    *(".pgm", ".ppm", ".pnm", ".jp2", ".avif", ".heic", ".heif"),
+}
+
+
+def is_photo(path: Path) -> bool:
+    return path.suffix.lower() in _ENDINGS
+
+
+def photos_in(folder: Path) -> list[Path]:
+    """In name order, without hidden files, such as the `._` twins that macOS leaves."""
+    photos = [
+        path
+        for path in sorted(folder.iterdir())
+        if is_photo(path) and not path.name.startswith(".") and not path.is_dir()
+    ]
+    if not photos:
+        raise CbofError(f"folder {folder} holds no photos")
+    return photos
+
+
+class Photos(Source):
+    """An unreadable photo is named and passed over, and the run fails once the rest are done."""
+
+    fps = 1.0
+
+    def __init__(self, paths: list[Path], mounting: Mounting) -> None:
+        self.files, self.length, self._mounting = tuple(paths), len(paths), mounting
+
+    def __iter__(self) -> Iterator[Frame]:
+        failure = None
+        for index, path in enumerate(self.files):
+            try:
+                image = self._mounting.upright(read_photo(path))
+            except (CbofError, OSError) as error:
+                if failure:
+                    _log.warning("%s", failure)
+                failure = error
+            else:
+                yield Frame(image, index, float(index), 1.0, independent=True, file=path.name)
+        if failure:
+            raise failure

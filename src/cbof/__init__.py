@@ -1,0 +1,31 @@
+"""Head pose within a time budget, on Convolutional Bag-of-Features networks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cbof.runtime.errors import CbofError
+    from cbof.runtime.model_file import bundled_models
+    from cbof.runtime.pose import Pose, PoseEstimator
+    from cbof.runtime.results import Face, Result
+    from cbof.runtime.tracker import HeadTracker
+
+__all__ = ["CbofError", "Face", "HeadTracker", "Pose", "PoseEstimator", "Result", "bundled_models"]
+
+# Imported on first use, so that the command line can set OpenCV's limits before OpenCV loads.
+_HOMES = {
+    "CbofError": "errors",
+    "Face": "results",
+    "HeadTracker": "tracker",
+    "Pose": "pose",
+    "PoseEstimator": "pose",
+    "Result": "results",
+    "bundled_models": "model_file",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'cbof' has no attribute {name!r}")
+        return getattr(import_module(f"cbof.runtime.{_HOMES[name]}"), name)

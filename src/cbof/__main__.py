@@ -1,0 +1,56 @@
+"""The `cbof` command's entry: one line for any mistake, and an exit that always happens."""
+
+import logging
+import os
+import sys
+import threading
+from typing import NoReturn
+
+from cbof.runtime.errors import CbofError, missing_extra
+from cbof.runtime.limits import MAX_FRAME_SIDE
+from cbof.runtime.redaction import redacted
+
+
+def main() -> NoReturn:
+    # OpenCV reads these as it loads, and then refuses a huge photo before decoding it.
+    for side in ("WIDTH", "HEIGHT"):
+        os.environ[f"OPENCV_IO_MAX_IMAGE_{side}"] = str(MAX_FRAME_SIDE)
+    logger = logging.getLogger("cbof")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    status = _run()
+    if any(thread.daemon for thread in threading.enumerate()):
+        # A thread stuck in a stalled stream would crash the interpreter's orderly shutdown.
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)
+
+
+def _run() -> int:
+    try:
+        from cbof.cli import app
+
+        return app(prog_name="cbof", standalone_mode=False) or 0
+    except KeyboardInterrupt:
+        return 130
+    except ModuleNotFoundError as error:
+        if (cure := missing_extra(error)) is None:
+            raise
+        return _fail(cure)
+    except CbofError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer does not export its usage errors' class
+            raise
+        return _fail(f"{redacted(error.format_message())} See `cbof --help`.", status=2)
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print("cbof:", " ".join(message.splitlines()), file=sys.stderr)
+    return status
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""What the commands share."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from cbof.runtime.description import LARGEST_RESOLUTION, SMALLEST_RESOLUTION
+from cbof.runtime.errors import CbofError
+
+
+def say(message: str) -> None:
+    """Messages go to standard error, which leaves standard output to data."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def parse_resolutions(text: str) -> tuple[int, ...]:
+    words = text.lower().replace("px", " ").replace(",", " ").split()
+    if not words or not all(
+        word.isdecimal() and SMALLEST_RESOLUTION <= int(word) <= LARGEST_RESOLUTION
+        for word in words
+    ):
+        raise CbofError(
+            f"resolutions are pixels from {SMALLEST_RESOLUTION} to {LARGEST_RESOLUTION}, "
+            f"as in 32,48,64, not {text!r}"
+        )
+    return tuple(sorted({int(word) for word in words}))
+
+
+@contextmanager
+def progress_bar(label: str, total: int | None, done: int = 0) -> Iterator[Callable[[], None]]:
+    """Yields the call that advances a bar, which shows only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    # Redrawn from the caller's loop: a thread of its own would interrupt timed work.
+    console, drawn_at = Console(stderr=True), 0.0
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, auto_refresh=False
+    ) as bar:
+        task = bar.add_task(label, total=total, completed=done)
+
+        def advance() -> None:
+            nonlocal drawn_at
+            bar.advance(task)
+            if time.monotonic() - drawn_at > 0.2:
+                bar.refresh()
+                drawn_at = time.monotonic()
+
+        yield advance

@@ -1,0 +1,62 @@
+"""`cbof demo`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+from typer import Option
+
+from cbof.cli.common import say
+from cbof.cli.delivery import deliver
+from cbof.cli.run import (
+    BackendOption,
+    BudgetOption,
+    ModelOption,
+    OutOption,
+    ShowOption,
+    ThreadsOption,
+    local_sinks,
+    room_for_a_bar,
+)
+from cbof.runtime.errors import CbofError
+from cbof.runtime.files import check_outputs
+from cbof.runtime.model_file import model_path
+from cbof.runtime.sources.frame import Frame
+from cbof.runtime.tracker import HeadTracker
+
+_AMPLE, _TIGHT = 7.0, 1.15  # times the smallest budget that would do
+
+
+def demo(
+    budget: BudgetOption = None,
+    model: ModelOption = "pose",
+    backend: BackendOption = "auto",
+    threads: ThreadsOption = 1,
+    out: OutOption = None,
+    video: Annotated[Path, Option(help="The drawn video.")] = Path("cbof-demo.mp4"),
+    plot: Annotated[Path, Option(help="The plot: .png, .svg or .pdf.")] = Path("cbof-demo.png"),
+    show: ShowOption = False,
+) -> None:
+    """Run on a built-in scene. Unless a budget is given, it tightens and loosens one."""
+    from cbof.runtime.demo import Flight, Plot, tightness
+
+    if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise CbofError(f"plot {plot} must end in .png, .svg or .pdf")
+    check_outputs([out, video, plot], [model_path(model)])
+    cv2.setNumThreads(1)
+    tracker = HeadTracker(threads=threads, budget=budget, model=model, backend=backend)
+    flight = Flight()
+
+    def frames() -> Iterator[Frame]:
+        smallest = 0.0
+        for frame in flight:
+            if frame.time < 2 and frame.index % 15 == 0:  # while its timings settle
+                smallest = tracker.smallest_budget_ms()
+            if budget is None:
+                tracker.budget_ms = smallest * _AMPLE * (_TIGHT / _AMPLE) ** tightness(frame.time)
+            yield frame
+
+    sinks = [*local_sinks(flight, out, video, show), Plot(plot)]
+    deliver(tracker.follow(frames()), sinks, flight.length, False, room_for_a_bar(out))
+    say(f"Wrote {video} and {plot}")

@@ -1,0 +1,87 @@
+"""`cbof info`."""
+
+import json
+import os
+import platform
+from dataclasses import asdict
+from importlib import metadata, util
+from typing import Annotated
+
+import cv2
+import numpy
+import onnxruntime
+from typer import Argument, Option
+
+from cbof.runtime import device
+from cbof.runtime.description import FORMAT_VERSION
+from cbof.runtime.errors import install_line
+from cbof.runtime.model_file import Model, bundled_models
+from cbof.runtime.native import kernel_path, kernel_paths
+
+
+def info(
+    model: Annotated[
+        str | None, Argument(help="A bundled name or a file. Default: the device.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="JSON in place of the list.")] = False,
+) -> None:
+    """What a model file holds, or what this device can run and how to mend what it cannot."""
+    if model is None:
+        facts = _device_facts()
+        whole: dict[str, object] = dict(facts)
+    else:
+        opened = Model(model)
+        facts = _model_facts(opened)
+        whole = {"format_version": FORMAT_VERSION, **asdict(opened.description)}
+    if as_json:
+        print(json.dumps(whole, indent=1))
+        return
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        print(f"{name:<{width}}  {value}")
+
+
+def _model_facts(model: Model) -> dict[str, str]:
+    description = model.description
+    preprocessing, unit = (
+        description.preprocessing,
+        "°" if description.task == "pose" else " (1 - AP)",
+    )
+    return {
+        "file": f"{model.path}, {model.path.stat().st_size / 1000:.0f} kB",
+        "format version": str(FORMAT_VERSION),
+        "task": description.task,
+        "parameters": f"{description.parameters:,}",
+        "input": f"{preprocessing.colour}, view {preprocessing.view:g}, {preprocessing.normalise}",
+        **{
+            f"ladder, {rung.resolution} px": f"validation error {rung.error:.2f}{unit}"
+            for rung in description.ladder
+        },
+        "training data": description.training_data,
+        "terms": description.terms,
+    }
+
+
+def _device_facts() -> dict[str, str]:
+    def extra(name: str, module: str) -> str:
+        return "yes" if util.find_spec(module) else f"no: {install_line(name)}"
+
+    gstreamer = device.has_video_backend(cv2.CAP_GSTREAMER)
+    ffmpeg = device.has_video_backend(cv2.CAP_FFMPEG)
+    return {
+        "cbof": metadata.version("cbof"),
+        "Python": f"{platform.python_version()}, numpy {numpy.__version__}",
+        "processor": f"{device.processor_name()}, {os.cpu_count()} cores",
+        "onnxruntime": onnxruntime.__version__,
+        "fused kernel": f"{kernel_path()} (this CPU runs: {', '.join(kernel_paths())})",
+        "OpenCV": cv2.__version__,
+        "FFmpeg": "yes"
+        if ffmpeg
+        else "no, so no videos or streams: install opencv-python-headless",
+        "GStreamer": "yes"
+        if gstreamer
+        else f"no; for csi:// and pipelines, {device.GSTREAMER_CURE}",
+        "MAVLink": extra("mavlink", "pymavlink"),
+        "training": extra("train", "torch"),
+        "bundled models": ", ".join(bundled_models()),
+    }

@@ -1,0 +1,102 @@
+"""`cbof run`."""
+
+import sys
+from enum import Enum
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+from typer import Argument, Option
+
+from cbof.cli.delivery import deliver
+from cbof.runtime.files import check_outputs
+from cbof.runtime.limits import MAX_FACES
+from cbof.runtime.model_file import model_path
+from cbof.runtime.sinks import Sink
+from cbof.runtime.sinks.records import RecordWriter
+from cbof.runtime.sinks.senders import open_sender
+from cbof.runtime.sinks.video import VideoWriter
+from cbof.runtime.sinks.window import Window
+from cbof.runtime.sources import open_source
+from cbof.runtime.sources.frame import Source
+from cbof.runtime.tracker import HeadTracker
+
+
+class Angles(str, Enum):
+    AFLW = "aflw"
+    YAW_FIRST = "yaw-first"
+
+
+BudgetOption = Annotated[
+    str | None, Option(help="Time for a frame (5ms), or a share of the frame period (15%).")
+]
+ModelOption = Annotated[str, Option(help="A bundled pose model's name, or a file.")]
+BackendOption = Annotated[str, Option(help="auto or onnxruntime.")]
+ThreadsOption = Annotated[int, Option(help="CPU threads for the networks.")]
+OutOption = Annotated[Path | None, Option(help="A .jsonl or .csv file. Default: standard output.")]
+ShowOption = Annotated[bool, Option("--show", help="Draw the results in a window.")]
+
+
+def run(
+    source: Annotated[
+        str,
+        Argument(help="A camera (0, /dev/video0, csi://0), URL, pipeline, video, photo or folder."),
+    ],
+    budget: BudgetOption = None,
+    resolution: Annotated[int | None, Option(help="Use this one, whatever the budget.")] = None,
+    model: ModelOption = "pose",
+    detector: Annotated[str, Option(help="One of our detectors, or a YuNet file.")] = "detector",
+    backend: BackendOption = "auto",
+    threads: ThreadsOption = 1,
+    out: OutOption = None,
+    video: Annotated[Path | None, Option(help="Write the drawn frames to this video.")] = None,
+    show: ShowOption = False,
+    send: Annotated[
+        list[str] | None,
+        Option(help="mavlink://, opentrack:// or udp://HOST:PORT. May be repeated."),
+    ] = None,
+    angles: Annotated[Angles, Option(help="yaw-first is steady near profile.")] = Angles.AFLW,
+    smooth: Annotated[bool, Option(help="Steady the angles from frame to frame.")] = True,
+    max_faces: Annotated[int, Option(help="Follow at most this many.")] = MAX_FACES,
+    mirror: Annotated[bool, Option("--mirror", help="Flip frames left to right.")] = False,
+    rotate: Annotated[int, Option(help="Turn frames clockwise: 90, 180 or 270.")] = 0,
+    fov: Annotated[
+        float | None, Option(help="Horizontal field of view: adds camera pose and bearing.")
+    ] = None,
+    max_frames: Annotated[int | None, Option(min=1, help="Stop after this many.")] = None,
+) -> None:
+    """Follow the heads in a camera, stream, video, photo or folder of photos."""
+    cv2.setNumThreads(1)  # its pool would wake other cores for work that takes microseconds
+    tracker = HeadTracker(
+        threads=threads,
+        budget=budget,
+        model=model,
+        detector=detector,
+        backend=backend,
+        resolution=resolution,
+        max_faces=max_faces,
+        smooth=smooth,
+        angles=angles.value,
+        fov=fov,
+    )
+    senders = [open_sender(target) for target in send or ()]
+    with open_source(source, mirror=mirror, rotate=rotate) as frames:
+        check_outputs([out, video], [*frames.files, model_path(model), model_path(detector)])
+        sinks = senders + local_sinks(frames, out, video, show)
+        results = islice(tracker.follow(frames), max_frames)
+        deliver(results, sinks, max_frames or frames.length, frames.live, room_for_a_bar(out))
+
+
+def local_sinks(frames: Source, out: Path | None, video: Path | None, show: bool) -> list[Sink]:
+    sinks: list[Sink] = [RecordWriter(out, frames.live)]
+    if video:
+        sinks.append(VideoWriter(video, frames.fps, frames.live))
+    if show:
+        sinks.append(Window(frames.live))
+    return sinks
+
+
+def room_for_a_bar(out: Path | None) -> bool:
+    """False when the records scroll past on the same terminal."""
+    return out is not None or not sys.stdout.isatty()
