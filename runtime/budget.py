@@ -11,6 +11,8 @@ from cbof.runtime.description import Rung
 from cbof.runtime.errors import CbofError
 
 _MILLISECONDS = {"": 1.0, "ms": 1.0, "s": 1000.0, "us": 0.001, "µs": 0.001, "μs": 0.001}
+# A decimal comma is fine, but "1,000" could mean either of two things.
+_BUDGET = r"\s*(?![1-9]\d*,\d{3}(?!\d))(\d*[.,]?\d+)\s*(\S*)\s*"
 _MOST_UPSCALING = 1.5  # a resolution over the face's side; the crop is 1.3 sides wide
 _SIZE_SLACK = 1.1  # a face that hovers at that limit keeps its resolution
 _CLIMBING_MARGIN = 0.88
@@ -32,7 +34,7 @@ class Budget:
 
     @classmethod
     def parse(cls, text: str) -> "Budget":
-        match = re.fullmatch(r"\s*(\d*[.,]?\d+)\s*(\S*)\s*", text.lower())
+        match = re.fullmatch(_BUDGET, text.lower())
         if not match or match[2] not in ("%", *_MILLISECONDS):
             raise CbofError(f"budget {text!r} is neither a time, as in 5ms, nor a share, as in 15%")
         number = float(match[1].replace(",", "."))

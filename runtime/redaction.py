@@ -3,7 +3,7 @@
 import re
 
 # Greedy to the last "@": people type passwords that hold "@", "/" and spaces unescaped.
-_USER = re.compile(r"(:/+)(?!/).*@")
+_USER = re.compile(r"(\w+:?//|\w+:/|(?<!\S))[^\s:/]*:(?!/).*@")
 _NAMED = re.compile(
     r"""((?:pass|pwd|pw|pas|token|secret|key|auth|sig|credential)[\w-]*\s*=\s*)("[^"]*"|'[^']*'|[^&\s]*)""",
     re.IGNORECASE,

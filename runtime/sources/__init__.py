@@ -34,6 +34,8 @@ def open_source(source: PathLike | int, *, mirror: bool = False, rotate: int = 0
         path = Path(text).expanduser()
         if path.is_dir():
             return Photos(photos_in(path), mounting)
+        if not os.path.exists(path):  # perhaps a mistyped URL
+            raise CbofError(f"source {redacted(text)} does not exist")
         existing_file(path, "source")
         if is_photo(path):
             return Photos([path], mounting)

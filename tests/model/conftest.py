@@ -1,0 +1,68 @@
+import cv2
+import numpy as np
+import pytest
+import scipy.io
+import torch
+
+from cbof.benchmarks.scenes import scene
+from cbof.runtime.boxes import Square
+from support.tools import cbof
+
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def poses(tmp_path_factory):
+    """A folder of crops that differ in roll, with their CSV."""
+    folder, lines = tmp_path_factory.mktemp("poses"), ["file,split,yaw,pitch,roll"]
+    (folder / "images").mkdir()
+    for index, roll in enumerate(np.linspace(-40, 40, 40).round(1)):
+        cv2.imwrite(
+            str(folder / f"images/{index}.png"), scene([Square(60, 60, 85)], (120, 120), roll)
+        )
+        lines.append(f"images/{index}.png,{'val' if index % 5 == 2 else 'train'},0,0,{roll}")
+    (folder / "labels.csv").write_text("\n".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def wider(tmp_path_factory):
+    """Three photos in WIDER FACE's layout, and a fourth that is listed but absent."""
+    folder = tmp_path_factory.mktemp("wider")
+    (images := folder / "WIDER_train" / "images" / "0--Parade").mkdir(parents=True)
+    (folder / "wider_face_split").mkdir()
+
+    def cells(*items):
+        column = np.empty((len(items), 1), object)
+        for index, item in enumerate(items):
+            column[index, 0] = item
+        return column
+
+    for name in "abc":
+        cv2.imwrite(
+            str(images / f"{name}.jpg"),
+            scene([Square(100, 110, 83), Square(250, 85, 41.5)], (320, 240)),
+        )
+    variables = {
+        "event_list": cells("0--Parade"),
+        "file_list": cells(cells(*"abcd")),
+        "face_bbx_list": cells(cells(*[np.array([[60, 50, 80, 100], [230, 55, 40, 50]])] * 4)),
+        "invalid_label_list": cells(cells(*[np.zeros((2, 1))] * 4)),
+        "occlusion_label_list": cells(cells(*[np.array([[0], [2]])] * 4)),
+    }
+    scipy.io.savemat(folder / "wider_face_split" / "wider_face_train.mat", variables)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def training(poses):
+    return ["train", poses, "--resolutions", "32,40", "--epochs", 25, "--batch", 16, "--threads", 1]
+
+
+@pytest.fixture(scope="session")
+def run(training, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    done = cbof(*training, "--out", folder)
+    assert done.returncode == 0, done.stderr
+    assert "epoch 25/25" in done.stderr
+    return folder

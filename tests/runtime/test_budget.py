@@ -1,0 +1,176 @@
+"""The policy, on a simulated clock."""
+
+import re
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cbof import CbofError
+from cbof.runtime.boxes import Square
+from cbof.runtime.budget import Budget, Planner, Subject
+from cbof.runtime.costs import Costs
+from cbof.runtime.description import Rung
+from cbof.runtime.search import OVERLAP, TILE_SHAPES, Sweep
+from support.simulation import LADDER, LOOK_MS, Device, grid
+
+
+def times(log):
+    return np.array([spent for spent, _ in log])
+
+
+def resolutions(log):
+    return [[resolution for _, resolution in faces.values()] for _, faces in log]
+
+
+def settled(count, **options):
+    device = Device(grid(count), **options)
+    unhindered = times(device.run(90)[30:]).mean()
+    return device, unhindered
+
+
+@pytest.mark.parametrize(
+    ("text", "milliseconds"),
+    [("5ms", 5), (" 5 MS ", 5), ("5", 5), ("0,5ms", 0.5), ("800us", 0.8), (".02s", 20), ("15%", 6)],
+)
+def test_budgets_as_people_type_them(text, milliseconds):
+    assert Budget.parse(text).milliseconds(period=0.04) == pytest.approx(milliseconds)
+
+
+@pytest.mark.parametrize("text", ["", "fast", "0ms", "-5ms", "5fps", "nan", "150%", "1,000ms", "5ms 2"])
+def test_other_budgets_are_refused(text):
+    with pytest.raises(CbofError, match="budget"):
+        Budget.parse(text)
+
+
+@pytest.mark.parametrize(("count", "room"), list(product([0, 1, 5, 20], [1.05, 1.3, 2, 4])))
+def test_few_frames_are_late_when_the_cheapest_plan_fits(count, room):
+    device = Device(grid(count))
+    budget = room * device.follower.cheapest_plan(count) * 1000
+    log = device.run(800, budget)  # from the first frame, with all its searching
+    assert (times(log) > budget).mean() <= 0.01
+    assert np.mean([len(faces) == count for _, faces in log[-300:]]) >= 0.99
+
+
+@pytest.mark.parametrize("count", [1, 5, 20])
+def test_half_the_spending_keeps_the_faces_at_lower_resolutions(count):
+    device, unhindered = settled(count)
+    assert resolutions(device.run(1)) == [[64] * count]
+    chosen = np.array(resolutions(device.run(100, unhindered / 2)))
+    assert chosen.shape == (100, count)
+    assert chosen.mean() < 48
+
+
+def test_the_budget_is_a_ceiling_not_a_target():
+    device, unhindered = settled(1)
+    spent = times(device.run(200, 1000))
+    assert spent.mean() == pytest.approx(unhindered, rel=0.05)
+    assert spent.max() < 2.2 * unhindered  # the search is spread out
+
+
+@pytest.mark.parametrize(("count", "slowdown"), list(product([1, 5, 20], [2, 3])))
+def test_down_at_once_and_up_again_without_flapping(count, slowdown):
+    device, unhindered = settled(count)
+    budget = 1.45 * unhindered
+    device.slowdown = slowdown
+    slow = device.run(200, budget)
+    assert (times(slow[3:]) > budget).mean() <= 0.01
+    assert np.mean(resolutions(slow)[-1]) < 64
+    device.slowdown = 1
+    recovery = resolutions(device.run(300, budget))
+    totals = [sum(frame) for frame in recovery]
+    assert np.mean(recovery[5]) < 64
+    assert recovery[-1] == [64] * count
+    assert all(later >= earlier for earlier, later in pairwise(totals))
+
+
+def test_a_crowd_arrives_within_the_budget():
+    device, _ = settled(1)
+    device.faces = grid(20)
+    log = device.run(60, 5)
+    assert (times(log) > 5).sum() == 0
+    assert len(log[-1][1]) == 20
+
+
+@pytest.mark.parametrize("budget", np.linspace(1.5, 5, 15))
+def test_a_steady_device_keeps_steady_resolutions(budget):
+    device, _ = settled(3)
+    chosen = resolutions(device.run(500, budget)[100:])
+    assert sum(a != b for a, b in pairwise(chosen)) <= 4
+
+
+def test_one_interruption_changes_nothing():
+    device, unhindered = settled(5)
+    device.slowdown = 6
+    device.run(1, 2 * unhindered)
+    device.slowdown = 1
+    assert resolutions(device.run(20, 2 * unhindered)[1:]) == [[64] * 5] * 19
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 30), st.floats(24, 400), st.floats(0.05, 0.95), st.floats(0.05, 0.95))
+def test_a_new_face_is_found_within_a_third_of_a_second(delay, side, across, down):
+    device = Device()
+    device.run(1 + delay, 50)
+    device.faces = {1: Square(side / 2 + across * (1280 - side), side / 2 + down * (720 - side), side)}
+    assert device.run(10, 50)[-1][1]
+
+
+def test_too_small_a_budget_keeps_the_main_subject_and_says_so_once(caplog):
+    device = Device(grid(6) | {3: Square(460, 100, 120)})
+    (_, faces) = device.run(30)[-1]
+    main = next(iter(faces))
+    assert faces[main][0].side == 120
+    log = device.run(100, 0.7)
+    assert all(next(iter(seen)) == main for _, seen in log)
+    assert {number for _, seen in log[-10:] for number in seen} == set(faces)  # the others take turns
+    assert (times(log) > 0.7).mean() <= 0.01
+    (message,) = caplog.messages
+    enough = float(re.search(r"would do is ([\d.]+) ms", message)[1])
+    assert all(len(seen) == 6 for _, seen in device.run(50, enough))
+
+
+def test_any_budget_finds_and_keeps_one_face():
+    device = Device(grid(1))
+    assert all(len(faces) == 1 for _, faces in device.run(400, 0.001)[-20:])
+
+
+def test_small_faces_get_small_resolutions():
+    device = Device({1: Square(200, 200, 24), 2: Square(500, 200, 36), 3: Square(800, 200, 60)})
+    faces = device.run(5)[-1][1].values()
+    assert {square.side: resolution for square, resolution in faces} == {24: 32, 36: 48, 60: 64}
+
+
+def test_a_slower_rung_that_is_no_better_is_never_taken():
+    device = Device(grid(1, side=150), ladder=(*LADDER, Rung(96, 4.0)))
+    assert resolutions(device.run(5))[-1] == [64]
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_the_choice_is_near_the_best_of_all_choices(count):
+    errors, gaps = {rung.resolution: rung.error for rung in LADDER}, []
+    for allowance in np.linspace(0.15, 0.5, 40) * count:
+        planner = Planner(LADDER, Costs(LOOK_MS, {}, 0))
+        chosen = planner.choose([Subject(100, 64)] * count, allowance, search=0)
+        plans = [plan for plan in product(errors, repeat=count) if sum(map(LOOK_MS.get, plan)) <= allowance + 1e-9]
+        assert tuple(chosen) in plans
+        best = min(sum(map(errors.get, plan)) for plan in plans)
+        gaps.append((sum(map(errors.get, chosen)) - best) / count)
+    assert max(gaps) <= 0.2
+
+
+@given(st.integers(1, 900), st.integers(1, 600), st.randoms(use_true_random=False))
+def test_a_sweep_covers_every_level_whatever_tiles_it_can_afford(width, height, random):
+    sweep, seen = Sweep(width, height), {}
+    while True:
+        largest = random.randrange(len(TILE_SHAPES))
+        tile = sweep.take(lambda shape, step, n=largest: TILE_SHAPES.index(shape) <= n)
+        if tile is None:
+            break
+        size = (max(int(side / tile.step) - OVERLAP, 1) for side in (height, width))
+        level = seen.setdefault(tile.step, np.zeros(tuple(size), bool))
+        level[tile.top :, tile.left :][: tile.shape[1] - OVERLAP, : tile.shape[0] - OVERLAP] = True
+    assert all(level.all() for level in seen.values())
+    assert min(seen) <= 1.5 and max(seen) * 32 > min(width, height)

@@ -1,0 +1,68 @@
+import json
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+
+from cbof.runtime.demo import banking
+from support.media import read_video
+from support.tools import assert_refused, call, cbof, records
+
+WITHOUT_TRAINING = (
+    "import sys; sys.modules.update(dict.fromkeys(['torch', 'onnx', 'safetensors', 'pymavlink']));"
+    "from cbof.__main__ import main; main()"
+)
+
+
+def test_the_demo_follows_the_camera_and_leaves_a_video_and_a_plot(tmp_path):
+    found = records(cbof("demo", "--budget", "1s", cwd=tmp_path, check=True).stdout)
+    assert [[face["id"] for face in record["faces"]] for record in found] == [[1]] * 300
+    assert np.std([record["faces"][0]["roll"] - banking(record["time"]) for record in found]) < 2
+    assert {record["faces"][0]["resolution"] for record in found} == {32, 48, 64}
+    assert len(read_video(tmp_path / "cbof-demo.mp4")) == 300
+    assert cv2.imread(str(tmp_path / "cbof-demo.png")).std() > 10
+
+
+def test_the_demo_tightens_and_loosens_its_budget(tmp_path):
+    budgets = [record["budget_ms"] for record in records(cbof("demo", cwd=tmp_path).stdout)]
+    assert budgets[150] < budgets[59] / 5 and budgets[-1] == budgets[59]
+
+
+def test_info():
+    assert "validation error" in cbof("info", "pose", check=True).stdout
+    described = json.loads(cbof("info", "pose", "--json").stdout)
+    assert [rung["resolution"] for rung in described["ladder"]] == [32, 48, 64]
+    assert "portable" in json.loads(cbof("info", "--json").stdout)["fused kernel"]
+
+
+def test_run_needs_no_extra(clip):
+    assert len(records(call(sys.executable, "-c", WITHOUT_TRAINING, "run", clip).decode())) == 30
+
+
+@pytest.mark.parametrize(
+    ("arguments", "extra"),
+    [(["train", "x"], "train"), (["export", "x"], "train"), (["eval", "pose", "x"], "train")]
+    + [(["run", "x", "--send", "mavlink://127.0.0.1:9"], "mavlink")],
+)
+def test_a_missing_extra_prints_the_line_that_installs_it(arguments, extra):
+    done = subprocess.run([sys.executable, "-c", WITHOUT_TRAINING, *arguments], capture_output=True, text=True)
+    assert_refused(done, f'pip install ".[{extra}]"')
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--model", "absent.onnx"], "absent.onnx does not exist"),
+        (["--detector", "absent.onnx"], "absent.onnx does not exist"),
+        (["--budget", "soon"], "'soon'"),
+        (["--threads", "many"], "'many'"),
+        (["--bugdet", "5ms"], "--bugdet"),
+        (["--out", "poses.xlsx"], ".jsonl or .csv"),
+        (["--video", "drawn.gif"], ".mp4"),
+    ],
+)
+def test_a_mistake_is_one_line(clip, tmp_path, arguments, cause):
+    assert_refused(cbof("run", clip, *arguments, cwd=tmp_path), cause)
+    assert not list(tmp_path.iterdir())

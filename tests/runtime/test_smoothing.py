@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from cbof.runtime import rotation
+from cbof.runtime.smoothing import RotationFilter
+
+
+def filtered(yaws, noise=0.0, resolutions=None):
+    """The measured and the smoothed yaw, pitch and roll."""
+    measured = np.random.default_rng(0).normal(0, noise, (len(yaws), 3))
+    measured[:, 0] += yaws
+    poses = [rotation.from_angles(*angles, "yaw-first") for angles in measured]
+    resolutions = resolutions or [64] * len(poses)
+    steady = RotationFilter(poses[0], resolutions[0])
+    smoothed = [steady.update(*step) for step in zip(poses, resolutions, strict=True)]
+    return measured, np.array([rotation.to_angles(pose, "yaw-first") for pose in smoothed])
+
+
+@pytest.mark.parametrize("noise", [0.1, 0.5, 2])
+@pytest.mark.parametrize("yaw", [0, 90])
+def test_it_halves_the_jitter(noise, yaw):
+    measured, smoothed = (angles[50:] for angles in filtered([yaw] * 1000, noise))
+    assert np.abs(np.diff(smoothed, axis=0)).mean() < 0.4 * np.abs(np.diff(measured, axis=0)).mean()
+    assert smoothed.std(0).mean() < 0.5 * measured.std(0).mean()
+
+
+@pytest.mark.parametrize("speed", [0.3, 1, 3, 10])
+def test_it_lags_a_turn_by_at_most_a_frame(speed):
+    frames = round(60 / speed)
+    yaws = np.concatenate([np.zeros(60), np.arange(frames) * speed, np.full(30, 60.0)])
+    _, smoothed = filtered(yaws, noise=0.3)
+    behind = (yaws - smoothed[:, 0])[61 : 60 + frames]
+    assert behind.mean() < 0.5 * speed
+    assert behind.max() < speed + 0.9  # three times the noise
+    assert np.abs(smoothed[60 + frames :, 0] - 60).max() < speed + 0.9
+
+
+def test_a_change_of_resolution_makes_no_jump():
+    _, smoothed = filtered([10] * 50 + [14] * 80, resolutions=[64] * 50 + [32] * 80)
+    assert np.abs(np.diff(smoothed[:, 0])).max() < 0.5
+    assert smoothed[-1, 0] == pytest.approx(14, abs=0.05)

@@ -1,0 +1,189 @@
+"""`HeadTracker` with the bundled models, on made-up scenes and real ones."""
+
+import gc
+import re
+import sys
+from collections import Counter
+
+import cv2
+import numpy as np
+import pytest
+
+from cbof import CbofError, HeadTracker
+from cbof.benchmarks.scenes import crowd, scene
+from cbof.runtime.boxes import Square
+from cbof.runtime.detector import open_detector
+from cbof.runtime.model_file import model_path
+from cbof.runtime.search import TILE_SHAPES
+from support.simulation import Device
+
+SIZE = (640, 360)
+
+
+def id_at(result, square):
+    ids = [face.id for face in result.faces if Square.around(face.box).overlap(square) > 0.5]
+    return ids[0] if len(ids) == 1 else None
+
+
+@pytest.mark.parametrize("side", [24, 30, 45, 47, 50, 70, 95, 140, 200, 400])
+def test_it_finds_faces_of_every_size_in_720p(tracker, side):
+    face = Square(431, 300, side)
+    result = tracker(scene([face]))
+    assert len(result.faces) == id_at(result, face) == 1
+
+
+def test_twenty_faces_keep_their_ids(tracker):
+    ids = []
+    for frame in range(20):
+        result = tracker(scene(faces := crowd(20, frame)))
+        ids.append([id_at(result, face) for face in faces])
+    assert sorted(ids[0]) == list(range(1, 21))
+    assert ids == ids[:1] * 20
+
+
+@pytest.mark.parametrize("frame", [scene([]), np.zeros((1, 1, 3), np.uint8), np.full((7, 900), 255, np.uint8)])
+def test_no_face_is_no_face(tracker, frame):
+    assert [tracker(frame).faces for _ in range(3)] == [[]] * 3
+
+
+@pytest.mark.parametrize(("speed", "sides"), [(3, (70, 70)), (6, (60, 75)), (10, (70, 70))])
+def test_ids_survive_a_crossing(tracker, speed, sides):
+    """The two look alike, so only their motion tells them apart."""
+    ids = []
+    for offset in range(-150, 151, speed):
+        faces = [Square(320 + offset, 175, sides[0]), Square(320 - offset, 185, sides[1])]
+        result = tracker(scene(faces, SIZE))
+        ids.append([id_at(result, face) for face in faces])
+    assert sorted(ids[0]) == [1, 2]
+    assert ids[-1] == ids[0]
+
+
+def test_ids_survive_a_crossing_in_which_both_turn_back():
+    device = Device()
+    for offset in [*range(-120, 0, 4), *range(0, -121, -4)]:
+        device.faces = {1: Square(600 + offset, 300, 80), 2: Square(600 - offset, 300, 80)}
+        ((_, faces),) = device.run(1)
+    assert {number: round(square.x, -1) for number, (square, _) in faces.items()} == {1: 480, 2: 720}
+
+
+def test_an_id_survives_passing_behind_a_post(tracker):
+    seen = []
+    for x in range(150, 500, 6):
+        frame = scene([Square(x, 180, 60)], SIZE)
+        frame[:, 270:370] = 60
+        seen.append([face.id for face in tracker(frame).faces])
+    assert [] in seen
+    assert seen[0] == seen[-1] == [1]
+    assert {number for ids in seen for number in ids} == {1}
+
+
+def test_a_face_that_returns_is_found_again_and_the_other_keeps_its_id(tracker):
+    stays, leaves, returns = Square(120, 180, 70), Square(300, 180, 70), Square(540, 120, 50)
+    first = tracker(scene([stays, leaves], SIZE))
+    alone = [tracker(scene([stays], SIZE)) for _ in range(90)]
+    assert all([face.id for face in result.faces] == [id_at(first, stays)] for result in alone)
+    last = [tracker(scene([stays, returns], SIZE)) for _ in range(10)][-1]
+    assert (id_at(last, stays), id_at(last, returns)) == (id_at(first, stays), 3)
+
+
+def test_max_faces_keeps_the_largest_even_through_an_occlusion():
+    tracker, large, small = HeadTracker(max_faces=1), Square(150, 180, 100), Square(450, 180, 50)
+    script = [[large, small]] * 3 + [[small]] * 15 + [[large, small]] * 10
+    results = [tracker(scene(faces, SIZE)) for faces in script]
+    assert {face.id for result in results for face in result.faces} == {1}
+    assert id_at(results[-1], large) == 1
+
+
+def test_smoothing_halves_the_jitter_and_can_be_turned_off(tracker):
+    still, random = scene([Square(160, 120, 60)], (320, 240)), np.random.default_rng(0)
+    frames = [np.clip(still + random.normal(0, 8, still.shape), 0, 255).astype(np.uint8) for _ in range(80)]
+
+    def jitter(tracker):
+        faces = [tracker(frame).faces[0] for frame in frames][20:]
+        return np.abs(np.diff([(face.yaw, face.pitch, face.roll) for face in faces], axis=0)).mean()
+
+    assert jitter(tracker) < 0.5 * jitter(HeadTracker(smooth=False))
+
+
+def test_a_turn_is_followed_within_a_frame(tracker):
+    raw = HeadTracker(smooth=False)
+    rolls = [-20] * 20 + list(range(-20, 21, 4))
+    frames = [scene([Square(160, 120, 80)], (320, 240), roll) for roll in rolls]
+    behind = [raw(frame).faces[0].roll - tracker(frame).faces[0].roll for frame in frames]
+    assert max(behind) < 4
+
+
+def test_fov_adds_the_camera_pose_and_bearing():
+    (face,) = HeadTracker(fov=90)(scene([Square(560, 180, 70)], SIZE)).faces
+    assert face.camera.azimuth == pytest.approx(36.9, abs=1)
+    assert face.camera.yaw - face.yaw == pytest.approx(36.9, abs=2)
+    assert face.to_record()["bearing"]["azimuth"] == round(face.camera.azimuth, 2)
+
+
+def test_every_size_is_warm_before_the_first_frame(monkeypatch):
+    from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
+
+    shapes, run = Counter(), OnnxRuntimeRunner.__call__
+    monkeypatch.setattr(
+        OnnxRuntimeRunner, "__call__", lambda self, batch: shapes.update([batch.shape]) or run(self, batch)
+    )
+    tracker = HeadTracker()
+    warm = set(shapes)
+    for budget, frame in enumerate([scene(crowd(5, 0)), scene([Square(99, 99, 30)], (333, 201))] * 3):
+        tracker.budget_ms = 1 + 3 * budget
+        tracker(frame)
+    assert set(shapes) == warm >= {(1, 1, height, width) for width, height in TILE_SHAPES}
+
+
+def test_nothing_piles_up_as_faces_come_and_go():
+    device, blocks = Device(), []
+    for visit in range(400):
+        device.faces = {visit + 1: Square(100 + visit * 370 % 1000, 300, 80)}
+        ((_, faces), *_) = device.run(10, 8)[::-1]
+        if visit in (99, 399):
+            gc.collect()
+            blocks.append(sys.getallocatedblocks())
+    assert min(faces) > 100
+    assert blocks[1] - blocks[0] < 200
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"budget_ms": 0}, {"budget_ms": np.nan}, {"max_faces": 0}, {"max_faces": 1001}, {"fov": 180}]
+    + [{"threads": 0}, {"backend": "abacus"}, {"angles": "sideways"}, {"resolution": 33}],
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(CbofError, match=str(*options.values())):
+        HeadTracker(**options)
+
+
+def test_a_pose_model_is_not_a_detector():
+    with pytest.raises(CbofError, match="not detector"):
+        open_detector(model_path("pose"), 1, "auto")
+
+
+def test_the_conversation(tracker, data):
+    results = list(tracker.stream(data / "videos" / "conversation.mp4"))
+    ids = Counter(face.id for result in results for face in result.faces)
+    assert len(results) == 433
+    assert ids[results[0].faces[0].id] > 400
+
+
+@pytest.mark.parametrize(("name", "people"), [("one-head", 1), ("two-heads", 2)])
+def test_the_short_clips(tracker, data, name, people):
+    for result in tracker.stream(data / "videos" / f"{name}.mp4"):
+        assert sorted(face.id for face in result.faces) == list(range(1, people + 1))
+
+
+def test_it_finds_turned_heads_up_to_full_profile(tracker, data):
+    found = {}
+    for path in (data / "pointing04").glob("*/*.jpg"):
+        pitch, yaw = map(int, re.findall(r"[+-]\d+", path.stem))
+        if abs(pitch) <= 15:
+            faces = tracker.photo(cv2.imread(str(path))).faces
+            found.setdefault(yaw, []).append(faces[0].yaw if faces else np.nan)
+    assert len(found) == 13
+    for yaw, estimates in found.items():
+        assert np.isfinite(estimates).mean() >= 0.9, yaw
+    assert abs(np.corrcoef(list(found), [np.nanmedian(yaws) for yaws in found.values()])[0, 1]) > 0.99
+    assert min(abs(np.nanmedian(found[yaw])) for yaw in (-90, 90)) > 60

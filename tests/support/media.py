@@ -1,0 +1,27 @@
+"""Making and reading test videos."""
+
+import cv2
+
+from support.tools import call, program
+
+
+def write_video(path, frames, fps=30):
+    writer = None
+    for frame in frames:
+        size = frame.shape[1::-1]
+        writer = writer or cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, size)
+        writer.write(frame)
+    writer.release()
+    return path
+
+
+def read_video(path):
+    capture, frames = cv2.VideoCapture(str(path)), []
+    while (frame := capture.read()[1]) is not None:
+        frames.append(frame)
+    return frames
+
+
+def ffmpeg(*arguments):
+    call(program("ffmpeg", "ffmpeg"), "-nostdin", "-y", "-v", "error", *arguments)
+    return arguments[-1]
