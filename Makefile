@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# A Jetson's OpenCV and TensorRT come from apt, so its environment must see the system's packages.
+JETSON := $(findstring tegra,$(shell uname -r))
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard runtime/kernels/*)
 
 # Handed to the shell as a variable, so that nothing in a name or a URL is read as code.
@@ -30,7 +32,7 @@ clean:
 	rm -rf $(VENV) build dist
 
 $(BIN)/python:
-	@$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -m venv $(if $(JETSON),--system-site-packages) $(VENV)
 
 $(VENV)/runtime.installed: $(BUILD_INPUTS) | $(BIN)/python
 	@echo "Building cbof in $(VENV)" >&2

@@ -12,14 +12,13 @@ import onnxruntime
 import typer
 from onnx import helper, numpy_helper
 
+from cbof.benchmarks.reference import SHAPES
 from cbof.benchmarks.timing import hardware, median_seconds
 from cbof.export.portable import IR_VERSION, OPSETS, Nodes, single_op_model
 from cbof.runtime.backends.onnx_runtime import open_session
 from cbof.runtime.images import Floats
 from cbof.runtime.native import run_multiply_adds
 
-# channels, codewords, grid, side
-SHAPES = [(64, 32, 2, 16), (128, 32, 2, 16), (512, 32, 2, 16), (64, 128, 1, 8), (64, 32, 2, 32)]
 _PEAK_ROUNDS = 300_000  # long enough to drown the cost of the call
 
 

@@ -4,6 +4,7 @@ import os
 import platform
 import time
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import numpy as np
 import onnxruntime
@@ -11,12 +12,14 @@ import onnxruntime
 from cbof.runtime.device import processor_name
 from cbof.runtime.native import kernel_path
 
+Name = TypeVar("Name")
 
-def median_seconds(
-    contestants: Mapping[str, Callable[[], object]], rounds: int, calls: int
-) -> dict[str, float]:
-    """Contestants take turns of several calls, so that a change in the machine hits them all."""
-    times: dict[str, list[float]] = {name: [] for name in contestants}
+
+def take_turns(
+    contestants: Mapping[Name, Callable[[], object]], rounds: int, calls: int
+) -> dict[Name, list[float]]:
+    """Every call's seconds. Turns are short, so that a change in the machine hits everyone."""
+    times: dict[Name, list[float]] = {name: [] for name in contestants}
     for _ in range(rounds):
         for name, call in contestants.items():
             call()
@@ -24,6 +27,13 @@ def median_seconds(
                 start = time.perf_counter()
                 call()
                 times[name].append(time.perf_counter() - start)
+    return times
+
+
+def median_seconds(
+    contestants: Mapping[Name, Callable[[], object]], rounds: int, calls: int
+) -> dict[Name, float]:
+    times = take_turns(contestants, rounds, calls)
     return {name: float(np.median(seconds)) for name, seconds in times.items()}
 
 

@@ -1,19 +1,20 @@
 """Export, compare with PyTorch, and only then write."""
 
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
 import onnx
 import torch
 from torch import nn
 
 from cbof.export.graph import to_onnx, to_plain
 from cbof.model.checkpoint import Checkpoint, checkpoint_file
+from cbof.runtime.backends.agreement import TOLERANCE, worst_disagreement
 from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike, check_outputs, write_atomically
 from cbof.runtime.images import Floats
-from cbof.runtime.model_file import TOLERANCE, disagreement, probe_input
+from cbof.runtime.model_file import probe_input
 
 
 def export(checkpoint: PathLike, out: PathLike, plain: bool = False) -> float:
@@ -35,21 +36,18 @@ def export(checkpoint: PathLike, out: PathLike, plain: bool = False) -> float:
 
 def verify(model: bytes, network: nn.Module, resolutions: tuple[int, ...]) -> float:
     """Compare at every resolution and at an odd, non-square size, with and without the kernel."""
-    largest = max(resolutions)
-    shapes = [(2, 1, side, side) for side in resolutions]
-    shapes += [(1, 1, largest, largest), (3, 1, largest // 16 * 16 + 5, largest // 16 * 16 + 23)]
-    random, worst = np.random.default_rng(0), 0.0
+    even = max(resolutions) // 16 * 16
+    shapes = [(1, side, side) for side in resolutions] + [(1, even + 5, even + 23)]
+    worst = 0.0
     for fused in (True, False):
         runner = OnnxRuntimeRunner(model, fused=fused)
-        for shape in shapes:
-            batch = random.standard_normal(shape, np.float32)
-            difference = disagreement(runner(batch), _torch_answer(network, batch))
-            if difference > TOLERANCE:
-                raise CbofError(
-                    f"the exported graph differs from PyTorch by {difference:.2g} at {shape[2]} x "
-                    f"{shape[3]} {'with' if fused else 'without'} the kernel, so nothing was written"
-                )
-            worst = max(worst, difference)
+        difference, size = worst_disagreement(runner, partial(_torch_answer, network), shapes)
+        if difference > TOLERANCE:
+            raise CbofError(
+                f"the exported graph differs from PyTorch by {difference:.2g} at {size} "
+                f"{'with' if fused else 'without'} the kernel, so nothing was written"
+            )
+        worst = max(worst, difference)
     return worst
 
 

@@ -59,7 +59,7 @@ def to_plain(model: onnx.ModelProto) -> onnx.ModelProto:
 class _OneBatch(nn.Module):
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.network = copy.deepcopy(network).to(memory_format=torch.contiguous_format)
+        self.network = copy.deepcopy(network)
         if isinstance(self.network, PoseNet):
             self.network.fold_head_norm()
 

@@ -36,7 +36,7 @@ class ConvNorm(nn.Module):
         last = [x.permute(0, 2, 3, 1) for x in maps]
         rows = [x.flatten(0, 2) for x in last]
         joined = self._finish(torch.cat(rows)[:, :, None, None]).flatten(1)
-        parts = joined.split([len(row) for row in rows])
+        parts = torch.split(joined, [len(row) for row in rows])
         return [part.view(x.shape).permute(0, 3, 1, 2) for part, x in zip(parts, last, strict=True)]
 
     def _finish(self, x: Tensor) -> Tensor:

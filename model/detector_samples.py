@@ -92,7 +92,8 @@ class Mosaics:
         sides = squares[:, 2] / step
         inset = (np.array(size) / 2 - np.abs(offsets)).min(1) / sides
         for face in np.nonzero((inset > -0.4) & (sides < _BACKGROUND_ABOVE))[0]:
-            square = Square(*(offsets[face] + np.array(size) / 2).tolist(), float(sides[face]))
+            x, y = (offsets[face] + np.array(size) / 2).tolist()
+            square = Square(x, y, float(sides[face]))
             taught = _TAUGHT[0] <= square.side <= _TAUGHT[1] and inset[face] > 0.25
             (window.faces if taught and self._scenes.clear[index][face] else window.ignored).append(
                 square
@@ -138,4 +139,5 @@ def cell_targets(mosaic: Mosaic) -> Floats:
 
 
 def _cells_within(square: Square, reach: float) -> tuple[NDArray[np.intp], ...]:
-    return np.ix_(np.abs(_CENTRES - square.y) <= reach, np.abs(_CENTRES - square.x) <= reach)
+    rows, columns = (np.flatnonzero(np.abs(_CENTRES - at) <= reach) for at in (square.y, square.x))
+    return rows[:, None], columns[None]

@@ -42,7 +42,7 @@ def open_network(model: str) -> tuple[Network, Description]:
     """A bundled name, an ONNX file, a checkpoint or a run's folder."""
     path = Path(model)
     if path.suffix.lower() != ".safetensors" and not (path / BEST).exists():
-        opened = Model(model, "pose")
+        opened = Model(model, "pose", backend="onnxruntime")
         return opened.run, opened.description
     checkpoint = Checkpoint.load(path)
     if checkpoint.description.task != "pose":

@@ -52,8 +52,8 @@ class PoseNet(nn.Module):
         norm, linear, *rest = self.head
         assert isinstance(norm, nn.BatchNorm1d) and isinstance(linear, nn.Linear)
         gain = norm.weight / (norm.get_buffer("running_var") + norm.eps).sqrt()
-        linear.bias += linear.weight @ (norm.bias - gain * norm.get_buffer("running_mean"))
-        linear.weight *= gain
+        linear.bias.add_(linear.weight @ (norm.bias - gain * norm.get_buffer("running_mean")))
+        linear.weight.mul_(gain)
         self.head = nn.Sequential(linear, *rest)
 
 

@@ -39,7 +39,7 @@ class Optimiser:
                 size = (squares / (1 - _SQUARES_MOMENTUM**number)).sqrt() + 1e-8
                 change = mean / (1 - _MOMENTUM**number) / size
             if name.endswith("weight") and parameter.ndim > 1:
-                parameter *= 1 - rate * self._weight_decay
+                parameter.mul_(1 - rate * self._weight_decay)
             parameter.sub_(change, alpha=rate * (_SIGMA_RATE if name.endswith("sigma") else 1))
 
 

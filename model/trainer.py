@@ -63,7 +63,8 @@ class Trainer:
         self.step, self.steps = 0, settings.epochs * task.steps_per_epoch
         self._best_error = math.inf
         torch.manual_seed(settings.seed)
-        self._network = task.new_network().to(memory_format=torch.channels_last)
+        self._network = task.new_network()
+        nn.utils.convert_conv2d_weight_memory_format(self._network, torch.channels_last)
         self._average = copy.deepcopy(self._network).eval()
         self._optimiser = Optimiser(self._network, settings.weight_decay)
         self._description = Description(

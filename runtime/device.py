@@ -2,14 +2,20 @@
 
 import platform
 import re
+import shutil
 from pathlib import Path
 
 import cv2
 
 GSTREAMER_CURE = (
-    "run `pip uninstall opencv-python opencv-python-headless`, and use JetPack's OpenCV or Debian's "
-    "python3-opencv from a virtual environment made with --system-site-packages"
+    "run `pip uninstall opencv-python opencv-python-headless`, and use the system's OpenCV, such "
+    "as JetPack's, from a virtual environment made with --system-site-packages"
 )
+NVCC_CURE = "install the CUDA toolkit (on a Jetson, `apt install nvidia-jetpack`)"
+
+
+def find_nvcc() -> str | None:
+    return shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
 
 
 def processor_name() -> str:

@@ -13,17 +13,22 @@ def first_line(error: BaseException) -> str:
 _EXTRAS = {
     "train": ("torch", "onnx", "onnxscript", "safetensors", "scipy", "sklearn"),
     "mavlink": ("pymavlink", "serial"),
+    "tensorrt": ("pycuda", "onnx", "platformdirs"),
 }
+TENSORRT_CURE = (
+    "on a Jetson, `apt install python3-libnvinfer` and make the virtual environment with "
+    '--system-site-packages; then run `pip install ".[tensorrt]"` in cbof\'s checkout'
+)
 
 
 def install_line(extra: str) -> str:
     return f'run `pip install ".[{extra}]"` in cbof\'s checkout'
 
 
-def missing_extra(error: ModuleNotFoundError) -> str | None:
-    """How to mend a failed import, if one of our extras would."""
+def missing_extra(error: ModuleNotFoundError, *extras: str) -> str | None:
+    """How to mend a failed import, if one of these extras (by default, any) would."""
     module = (error.name or "").partition(".")[0]
-    for extra, modules in _EXTRAS.items():
-        if module in modules:
+    for extra in extras or _EXTRAS:
+        if module in _EXTRAS[extra]:
             return f"this needs {module}: {install_line(extra)}"
     return None

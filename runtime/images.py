@@ -39,7 +39,7 @@ def check_size(width: int, height: int, name: str) -> None:
 
 
 def as_frame(frame: object) -> Image:
-    """A caller's grey, BGR or BGRA array, of 8 or 16 bits, as a contiguous 8-bit grey or BGR one."""
+    """A grey, BGR or BGRA array of 8 or 16 bits, as a contiguous 8-bit grey or BGR one."""
     if not isinstance(frame, np.ndarray):
         raise CbofError(f"a frame must be a numpy array, not {type(frame).__name__}")
     if frame.shape[2:] not in ((), (1,), (3,), (4,)) or frame.ndim < 2 or frame.size == 0:

@@ -1,11 +1,13 @@
 """Finding, opening and checking model files."""
 
-import math
 from importlib import resources
 from pathlib import Path
 
 import numpy as np
 
+from cbof.runtime.backends import InputShape
+from cbof.runtime.backends.agreement import TOLERANCE, disagreement
+from cbof.runtime.backends.choice import open_backend
 from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.description import Description, Task
 from cbof.runtime.errors import CbofError, first_line
@@ -13,9 +15,8 @@ from cbof.runtime.files import PathLike, existing_file
 from cbof.runtime.images import Floats
 from cbof.runtime.limits import MAX_THREADS
 from cbof.runtime.native import kernel_path
+from cbof.runtime.search import TILE_SHAPES
 
-BACKENDS = ("auto", "onnxruntime")
-TOLERANCE = 1e-3  # about 0.06° of pose
 _LARGEST_FILE = 2**31  # protobuf's own limit
 _BUNDLED = resources.files("cbof.runtime") / "models"
 
@@ -39,19 +40,7 @@ def model_path(model: PathLike) -> Path:
 def probe_input() -> Floats:
     """A fixed pattern. A file holds its own answer to it, which shows up damaged weights."""
     rows, columns = np.mgrid[:40, :40]
-    return np.sin(rows * columns / 37 + rows / 3).astype(np.float32)[None, None]
-
-
-def disagreement(answer: Floats, reference: Floats) -> float:
-    """The largest difference, absolute below 1 and relative above."""
-    if answer.size != reference.size or not np.isfinite([answer.ravel(), reference.ravel()]).all():
-        return math.inf
-    return float(
-        (
-            np.abs(answer - reference.reshape(answer.shape)).ravel()
-            / np.maximum(np.abs(reference.ravel()), 1)
-        ).max()
-    )
+    return np.array([[np.sin(rows * columns / 37 + rows / 3)]], np.float32)
 
 
 def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:
@@ -77,16 +66,22 @@ class Model:
     def __init__(
         self, model: PathLike, task: Task | None = None, threads: int = 1, backend: str = "auto"
     ) -> None:
-        if backend not in BACKENDS:
-            raise CbofError(f"backend {backend!r} is not one of: {', '.join(BACKENDS)}")
         self.path = model_path(model)
-        self.run = open_onnx(self.path, threads)
-        self.description = Description.from_metadata(self.run.metadata, f"model {self.path}")
+        on_cpu = open_onnx(self.path, threads)
+        self.description = Description.from_metadata(on_cpu.metadata, f"model {self.path}")
         if task and self.description.task != task:
             raise CbofError(f"model {self.path} is a {self.description.task} model, not {task}")
         try:
-            answer = self.run(probe_input())
+            answer = on_cpu(probe_input())
         except Exception as error:
             raise CbofError(f"model {self.path} is damaged: {first_line(error)[:200]}") from error
         if disagreement(answer, np.array(self.description.probe, np.float32)) > TOLERANCE:
             raise CbofError(f"model {self.path} is damaged: it no longer answers as when exported")
+        self.run = open_backend(backend, self.path.read_bytes(), self.shapes, on_cpu)
+
+    @property
+    def shapes(self) -> list[InputShape]:
+        """Every input that the runtime will give it."""
+        if self.description.task == "detector":
+            return [(1, height, width) for width, height in TILE_SHAPES]
+        return [(1, side, side) for side in self.description.resolutions]

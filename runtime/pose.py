@@ -69,7 +69,7 @@ class PoseEstimator:
         self._preprocessing = self.model.description.preprocessing
 
     def estimate(self, frame: Image, boxes: ArrayLike, resolution: int | None = None) -> list[Pose]:
-        """A pose for each `[x0, y0, x1, y1]`, at the most accurate resolution unless one is given."""
+        """A pose for each `[x0, y0, x1, y1]`, by default at the most accurate resolution."""
         image = as_frame(frame)
         resolution = self._most_accurate if resolution is None else self.checked(resolution)
         squares, poses = _squares(boxes, image), []
@@ -127,7 +127,7 @@ def _squares(boxes: ArrayLike, image: Image) -> list[Square]:
             raise CbofError(f"box {box} is empty or not finite: boxes are x0, y0, x1, y1")
         if x1 <= 0 or y1 <= 0 or x0 >= width or y0 >= height:
             raise CbofError(f"box {box} is wholly outside the {width} x {height} frame")
-        squares.append(Square.around(box))
+        squares.append(Square.around((x0, y0, x1, y1)))
         if squares[-1].side <= 1:
             raise CbofError(f"box {box} is at most a pixel wide: boxes are in pixels, not 0 to 1")
     return squares

@@ -156,7 +156,7 @@ class HeadTracker:
 
     def _face(self, track: Track, width: int, height: int) -> Face:
         pose, order = track.rotation, self.estimator.angles
-        camera = self._lens and self._lens.view(track.square, pose, width, height, order)
+        camera = self._lens.view(track.square, pose, width, height, order) if self._lens else None
         angles = rotation.to_angles(pose, order)
         return Face(
             track.square.box, *angles, pose, track.confidence, track.resolution, track.id, camera

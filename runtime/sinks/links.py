@@ -41,8 +41,9 @@ class UdpLink:
         except (OSError, UnicodeError) as error:
             raise CbofError(f"cannot find the host {host!r} to send to") from error
         # IPv4 first: `localhost` is both, and most receivers listen on that alone.
-        family, _, _, _, self._address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        self._socket = socket.socket(family, socket.SOCK_DGRAM)
+        chosen = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        self._address: Any = chosen[4]
+        self._socket = socket.socket(chosen[0], socket.SOCK_DGRAM)
         self._socket.setblocking(False)
         self._trouble = _Trouble(f"{host}:{port}")
 

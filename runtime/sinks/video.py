@@ -1,7 +1,6 @@
 """The drawn video."""
 
 import logging
-import os
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,7 +13,7 @@ from cbof.runtime.files import atomic_path
 from cbof.runtime.images import Image
 from cbof.runtime.results import Result
 from cbof.runtime.sinks.background import Background
-from cbof.runtime.sources.capture import silence_opencv
+from cbof.runtime.sources.capture import opencv_name, silence_opencv
 from cbof.runtime.sources.container import is_cut_off
 
 _log = logging.getLogger("cbof")
@@ -66,9 +65,8 @@ class VideoWriter:
         )
         self._draft = self._pending.enter_context(atomic_path(self._path))
         codec = cv2.VideoWriter.fourcc(*_CODECS[self._path.suffix.lower()])
-        name = os.fsencode(self._draft)
-        writer = cv2.VideoWriter(name, cv2.CAP_FFMPEG, codec, round(self._fps, 2), self._size)  # type: ignore[call-overload]
-        return writer
+        name = opencv_name(self._draft)
+        return cv2.VideoWriter(name, cv2.CAP_FFMPEG, codec, round(self._fps, 2), self._size)
 
     def close(self) -> None:
         try:
@@ -86,7 +84,7 @@ class VideoWriter:
             return
         self._writer.release()
         # OpenCV does not report a failed write, so look at what arrived.
-        written = cv2.VideoCapture(os.fsencode(self._draft), cv2.CAP_FFMPEG)  # type: ignore[call-overload]
+        written = cv2.VideoCapture(opencv_name(self._draft), cv2.CAP_FFMPEG)
         if (
             not written.isOpened()
             or written.get(cv2.CAP_PROP_FRAME_COUNT) < max(self._frames - 1, 1)

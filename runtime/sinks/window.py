@@ -1,4 +1,4 @@
-"""`--show`. Tk, because OpenCV's own window needs a build that will not import without a desktop."""
+"""`--show`. Tk, because the OpenCV build that has windows will not import without a desktop."""
 
 import time
 
@@ -13,7 +13,7 @@ _SHORTEST_INTERVAL = 1 / 35
 
 
 class Window:
-    """Closing it, or pressing q or Escape, interrupts the run. A recording plays at its own speed."""
+    """Closing it, or q or Escape, interrupts the run. A recording plays at its own speed."""
 
     def __init__(self, live: bool) -> None:
         try:

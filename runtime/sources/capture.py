@@ -5,16 +5,18 @@ import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 
 from cbof.runtime.device import GSTREAMER_CURE, has_video_backend
 from cbof.runtime.errors import CbofError
+from cbof.runtime.files import PathLike
 from cbof.runtime.images import check_size
 from cbof.runtime.redaction import redacted
 
 OPEN_TIMEOUT_MS, READ_TIMEOUT_MS = 8_000, 3_000
-_NEWEST_ONLY = "appsink max-buffers=1 drop=true sync=false"
+_TO_BGR = "videoconvert ! video/x-raw,format=BGR ! appsink max-buffers=1 sync=false"
 _USUAL_FPS = 30.0
 
 
@@ -34,9 +36,8 @@ class Address:
         if self.backend == cv2.CAP_FFMPEG:
             # Each further decoding thread holds a frame back, and competes with the pose loop.
             options += [cv2.CAP_PROP_N_THREADS, 1]
-        # Bytes, because OpenCV crashes on a name that is not valid Unicode.
-        target = self.target if isinstance(self.target, int) else os.fsencode(self.target)
-        capture = cv2.VideoCapture(target, self.backend, options)  # type: ignore[arg-type]
+        target = self.target if isinstance(self.target, int) else opencv_name(self.target)
+        capture = cv2.VideoCapture(target, self.backend, options)
         if not capture.isOpened():
             if self.file:
                 raise CbofError(f"source {self.name} is cut off, damaged, or not a video or photo")
@@ -50,6 +51,11 @@ class Address:
         )
         check_size(int(width), int(height), f"source {self.name}")
         return capture
+
+
+def opencv_name(name: PathLike) -> Any:
+    """Bytes, which OpenCV takes though its stubs do not: it crashes on text that is not Unicode."""
+    return os.fsencode(name)
 
 
 def silence_opencv() -> None:
@@ -80,7 +86,7 @@ def pipeline(text: str, name: str | None = None) -> Address:
     if not has_video_backend(cv2.CAP_GSTREAMER):
         raise CbofError(f"source {name} needs GStreamer, which this OpenCV lacks: {GSTREAMER_CURE}")
     if "appsink" not in text:
-        text += " ! videoconvert ! video/x-raw,format=BGR ! appsink max-buffers=1 sync=false"
+        text += f" ! {_TO_BGR}"
     return Address(name, text, cv2.CAP_GSTREAMER)
 
 
@@ -98,5 +104,5 @@ def csi_pipeline(text: str) -> str:
     return (
         f"nvarguscamerasrc sensor-id={text.partition('?')[0]} ! video/x-raw(memory:NVMM),"
         f"width={settings['width']},height={settings['height']},framerate={settings['fps']}/1 ! "
-        f"nvvidconv ! video/x-raw,format=BGRx ! videoconvert ! video/x-raw,format=BGR ! {_NEWEST_ONLY}"
+        f"nvvidconv ! video/x-raw,format=BGRx ! {_TO_BGR} drop=true"
     )

@@ -22,7 +22,7 @@ _RATE_WINDOW = 2.0  # seconds
 
 class _Decoded(NamedTuple):
     image: Image
-    index: int
+    number: int
     at: float
 
 

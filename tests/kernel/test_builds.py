@@ -5,24 +5,13 @@ import platform
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from support.reference import bof_histogram, cases
+from cbof.benchmarks.reference import cases
+from support.native import KERNELS, NATIVE, check_driver
 from support.tools import ROOT, call, need, program
 
-KERNELS, NATIVE = ROOT / "runtime" / "kernels", ROOT / "tests" / "native"
 SANITIZERS = "-fsanitize=address,undefined -fno-sanitize-recover=all"
-
-
-def check_driver(*command, **options):
-    every, stream = list(cases()), b""
-    for x, codebook, sigma, grid in every:
-        sizes = np.array([*x.shape, codebook.shape[1], grid], np.int64)
-        stream += b"".join(array.tobytes() for array in (sizes, x, codebook, sigma))
-    answers = np.frombuffer(call(*command, input=stream, **options), np.float32)
-    expected = np.concatenate([bof_histogram(*inputs).ravel() for inputs in every])
-    np.testing.assert_allclose(answers, expected, rtol=0, atol=1e-4)
 
 
 def build_library(folder, *definitions):
@@ -42,7 +31,9 @@ def test_neon_under_qemu(tmp_path):
     driver = tmp_path / "driver"
     call(compiler, "-static", f"-I{KERNELS}", NATIVE / "driver.cpp", *objects, "-o", driver)
     for path in ("neon", "portable"):
-        check_driver(qemu, "-cpu", "cortex-a76", driver, env=os.environ | {"CBOF_KERNEL": path})
+        check_driver(
+            [qemu, "-cpu", "cortex-a76", driver], cases(), env=os.environ | {"CBOF_KERNEL": path}
+        )
 
 
 def test_avx512_source_on_emulated_intrinsics(tmp_path):
@@ -50,7 +41,7 @@ def test_avx512_source_on_emulated_intrinsics(tmp_path):
     sources = NATIVE / "driver.cpp", KERNELS / "bof_histogram.cpp", KERNELS / "avx512.cpp"
     flags = "-std=c++17", "-DEMULATED_PATH=kAvx512", f"-I{NATIVE / 'emulated'}", f"-I{KERNELS}"
     call(program("g++", "g++"), *flags, "-fsanitize=address", *sources, "-o", tmp_path / "driver")
-    check_driver(tmp_path / "driver")
+    check_driver([tmp_path / "driver"], cases())
 
 
 def test_the_op_under_asan_and_ubsan(tmp_path):

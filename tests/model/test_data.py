@@ -21,14 +21,17 @@ from cbof.runtime.images import to_grey
 
 CLEAN = "file,split,yaw,pitch,roll\nim/a.png,train,10.5,-2,3\nim/b é.png,val,0,1.25,-30\n"
 SAVED_OTHERWISE = {
-    "semicolons and decimal commas": "file;split;yaw;pitch;roll\nim/a.png;train;10,5;-2;3\nim/b é.png;val;0;1,25;-30",
+    "semicolons and decimal commas": CLEAN.replace(",", ";")
+    .replace(".5", ",5")
+    .replace(".2", ",2"),
     "tabs": CLEAN.replace(",", "\t"),
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "letter case and spaces": CLEAN.replace("file,split,yaw", " File, SPLIT ,Yaw").replace(
         "val", "Val"
     ),
     "a title and empty rows": "Head poses, June\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
-    "column order": "roll,file,pitch,yaw,split,note\n3,im/a.png,-2,10.5,train\n-30,im/b é.png,1.25,0,val,x",
+    "column order": "roll,file,pitch,yaw,split,note\n"
+    "3,im/a.png,-2,10.5,train\n-30,im/b é.png,1.25,0,val,x",
     "backslashes": CLEAN.replace("/", "\\"),
     "quoted decimal commas": CLEAN.replace("10.5", '"10,5"').replace("-2", "−2°"),
 }

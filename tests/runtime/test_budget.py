@@ -39,7 +39,9 @@ def test_budgets_as_people_type_them(text, milliseconds):
     assert Budget.parse(text).milliseconds(period=0.04) == pytest.approx(milliseconds)
 
 
-@pytest.mark.parametrize("text", ["", "fast", "0ms", "-5ms", "5fps", "nan", "150%", "1,000ms", "5ms 2"])
+@pytest.mark.parametrize(
+    "text", ["", "fast", "0ms", "-5ms", "5fps", "nan", "150%", "1,000ms", "5ms 2"]
+)
 def test_other_budgets_are_refused(text):
     with pytest.raises(CbofError, match="budget"):
         Budget.parse(text)
@@ -114,7 +116,9 @@ def test_one_interruption_changes_nothing():
 def test_a_new_face_is_found_within_a_third_of_a_second(delay, side, across, down):
     device = Device()
     device.run(1 + delay, 50)
-    device.faces = {1: Square(side / 2 + across * (1280 - side), side / 2 + down * (720 - side), side)}
+    device.faces = {
+        1: Square(side / 2 + across * (1280 - side), side / 2 + down * (720 - side), side)
+    }
     assert device.run(10, 50)[-1][1]
 
 
@@ -125,7 +129,9 @@ def test_too_small_a_budget_keeps_the_main_subject_and_says_so_once(caplog):
     assert faces[main][0].side == 120
     log = device.run(100, 0.7)
     assert all(next(iter(seen)) == main for _, seen in log)
-    assert {number for _, seen in log[-10:] for number in seen} == set(faces)  # the others take turns
+    assert {number for _, seen in log[-10:] for number in seen} == set(
+        faces
+    )  # the others take turns
     assert (times(log) > 0.7).mean() <= 0.01
     (message,) = caplog.messages
     enough = float(re.search(r"would do is ([\d.]+) ms", message)[1])
@@ -154,7 +160,11 @@ def test_the_choice_is_near_the_best_of_all_choices(count):
     for allowance in np.linspace(0.15, 0.5, 40) * count:
         planner = Planner(LADDER, Costs(LOOK_MS, {}, 0))
         chosen = planner.choose([Subject(100, 64)] * count, allowance, search=0)
-        plans = [plan for plan in product(errors, repeat=count) if sum(map(LOOK_MS.get, plan)) <= allowance + 1e-9]
+        plans = [
+            plan
+            for plan in product(errors, repeat=count)
+            if sum(map(LOOK_MS.get, plan)) <= allowance + 1e-9
+        ]
         assert tuple(chosen) in plans
         best = min(sum(map(errors.get, plan)) for plan in plans)
         gaps.append((sum(map(errors.get, chosen)) - best) / count)

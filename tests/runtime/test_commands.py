@@ -43,11 +43,17 @@ def test_run_needs_no_extra(clip):
 
 @pytest.mark.parametrize(
     ("arguments", "extra"),
-    [(["train", "x"], "train"), (["export", "x"], "train"), (["eval", "pose", "x"], "train")]
-    + [(["run", "x", "--send", "mavlink://127.0.0.1:9"], "mavlink")],
+    [
+        (["train", "x"], "train"),
+        (["export", "x"], "train"),
+        (["eval", "pose", "x"], "train"),
+        (["run", "x", "--send", "mavlink://127.0.0.1:9"], "mavlink"),
+    ],
 )
 def test_a_missing_extra_prints_the_line_that_installs_it(arguments, extra):
-    done = subprocess.run([sys.executable, "-c", WITHOUT_TRAINING, *arguments], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", WITHOUT_TRAINING, *arguments], capture_output=True, text=True
+    )
     assert_refused(done, f'pip install ".[{extra}]"')
 
 
@@ -57,7 +63,7 @@ def test_a_missing_extra_prints_the_line_that_installs_it(arguments, extra):
         (["--model", "absent.onnx"], "absent.onnx does not exist"),
         (["--detector", "absent.onnx"], "absent.onnx does not exist"),
         (["--budget", "soon"], "'soon'"),
-        (["--threads", "many"], "'many'"),
+        (["--threads", "many"], "--threads"),
         (["--bugdet", "5ms"], "--bugdet"),
         (["--out", "poses.xlsx"], ".jsonl or .csv"),
         (["--video", "drawn.gif"], ".mp4"),

@@ -100,7 +100,12 @@ def test_rtsp_comes_back_after_a_kill_and_a_freeze(rtsp, tmp_path):
 def test_refusals_never_show_the_password(rtsp):
     wrong = cbof("run", rtsp.url.replace(PASSWORD, PASSWORD + "x"))
     rtsp.kill()
-    for done in (wrong, cbof("run", rtsp.url), cbof("run", "0", rtsp.url), cbof("run", "x" + rtsp.url)):
+    for done in (
+        wrong,
+        cbof("run", rtsp.url),
+        cbof("run", "0", rtsp.url),
+        cbof("run", "x" + rtsp.url),
+    ):
         assert_refused(done, "127.0.0.1")
         assert PASSWORD not in done.stderr + done.stdout
 
@@ -152,7 +157,9 @@ class Camera(http.server.SimpleHTTPRequestHandler):
 
 @pytest.fixture
 def web(clip):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(Camera, directory=clip.parent)) as server:
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(Camera, directory=clip.parent)
+    ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         server.url = f"http://127.0.0.1:{server.server_port}"
         yield server
@@ -222,7 +229,9 @@ def test_an_absent_camera_is_one_line():
 @pytest.mark.skipif(GSTREAMER, reason="this OpenCV has GStreamer")
 @pytest.mark.parametrize("source", ["csi://0", "videotestsrc ! appsink"])
 def test_without_gstreamer_the_message_gives_the_cure(source):
-    assert_refused(cbof("run", source), "needs GStreamer", "pip uninstall", "--system-site-packages")
+    assert_refused(
+        cbof("run", source), "needs GStreamer", "pip uninstall", "--system-site-packages"
+    )
 
 
 @pytest.mark.skipif(not GSTREAMER, reason="needs an OpenCV with GStreamer")

@@ -61,8 +61,19 @@ def test_json_lines_csv_and_video_tell_the_same_story(clip, tmp_path):
     assert [record["frame"] for record in found] == list(range(30))
     assert list(found[0]) == ["frame", "time", "latency_ms", "budget_ms", "faces"]
     (face,) = found[-1]["faces"]
-    assert list(face) == ["id", "box", "yaw", "pitch", "roll", "quaternion", "confidence", "resolution"]
-    assert rotation.to_angles(face["quaternion"]) == pytest.approx([face[k] for k in ("yaw", "pitch", "roll")], abs=0.02)
+    assert list(face) == [
+        "id",
+        "box",
+        "yaw",
+        "pitch",
+        "roll",
+        "quaternion",
+        "confidence",
+        "resolution",
+    ]
+    assert rotation.to_angles(face["quaternion"]) == pytest.approx(
+        [face[k] for k in ("yaw", "pitch", "roll")], abs=0.02
+    )
     assert "30 frames, 0 dropped, 0 late; latency p50" in done.stderr
 
     cbof("run", clip, "--out", tmp_path / "new" / "poses.CSV", check=True)
@@ -75,7 +86,9 @@ def test_json_lines_csv_and_video_tell_the_same_story(clip, tmp_path):
 
 
 def test_a_share_of_the_period_and_a_fixed_resolution(clip):
-    found = records(cbof("run", clip, "--budget", "90%", "--resolution", "48", "--max-frames", 20).stdout)
+    found = records(
+        cbof("run", clip, "--budget", "90%", "--resolution", "48", "--max-frames", 20).stdout
+    )
     assert len(found) == 20
     assert {record["budget_ms"] for record in found} == {30}
     assert {face["resolution"] for record in found for face in record["faces"]} == {48}
@@ -215,8 +228,15 @@ def test_mavlink_reaches_a_real_receiver(clip):
     assert len(messages["DEBUG_VECT"]) == 30 and vehicle.mav_loss == 0
     (face,) = found[-1]["faces"]
     vector, status = messages["DEBUG_VECT"][-1], messages["CAMERA_TRACKING_IMAGE_STATUS"][-1]
-    assert (vector.x, vector.y, vector.z) == pytest.approx([face[k] for k in ("yaw", "pitch", "roll")], abs=0.01)
-    box = [status.rec_top_x * 400, status.rec_top_y * 240, status.rec_bottom_x * 400, status.rec_bottom_y * 240]
+    assert (vector.x, vector.y, vector.z) == pytest.approx(
+        [face[k] for k in ("yaw", "pitch", "roll")], abs=0.01
+    )
+    box = [
+        status.rec_top_x * 400,
+        status.rec_top_y * 240,
+        status.rec_bottom_x * 400,
+        status.rec_bottom_y * 240,
+    ]
     assert box == pytest.approx(face["box"], abs=0.1)
 
 
@@ -244,7 +264,14 @@ def test_a_dead_receiver_changes_nothing(clip, receiver):
 
 
 @pytest.mark.parametrize(
-    "target", ["127.0.0.1:5", "udp://127.0.0.1", "udp://:5", "udp://127.0.0.1:99999", "mavlink://127.0.0.1:5?rate=3"]
+    "target",
+    [
+        "127.0.0.1:5",
+        "udp://127.0.0.1",
+        "udp://:5",
+        "udp://127.0.0.1:99999",
+        "mavlink://127.0.0.1:5?rate=3",
+    ],
 )
 def test_a_bad_target_shows_the_forms(target):
     with pytest.raises(CbofError, match="opentrack://HOST:PORT"):
@@ -252,8 +279,12 @@ def test_a_bad_target_shows_the_forms(target):
 
 
 def test_no_socket_is_made_unless_asked(clip):
-    watch = "import sys; sys.addaudithook(lambda name, _: name.startswith('socket.') and print(name))"
-    output = call(sys.executable, "-c", f"{watch}; from cbof.__main__ import main; main()", "run", clip)
+    watch = (
+        "import sys; sys.addaudithook(lambda name, _: name.startswith('socket.') and print(name))"
+    )
+    output = call(
+        sys.executable, "-c", f"{watch}; from cbof.__main__ import main; main()", "run", clip
+    )
     assert len(records(output.decode())) == 30
 
 
@@ -261,4 +292,7 @@ def test_show(clip):
     pytest.importorskip("tkinter")
     no_display = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
     assert_refused(cbof("run", clip, "--show", env=no_display), "needs a display")
-    assert len(records(call(program("xvfb-run", "xvfb"), "-a", *CBOF, "run", clip, "--show").decode())) == 30
+    assert (
+        len(records(call(program("xvfb-run", "xvfb"), "-a", *CBOF, "run", clip, "--show").decode()))
+        == 30
+    )

@@ -30,21 +30,29 @@ def test_bundled_models(estimator):
 
 def test_mirroring_negates_yaw_and_roll(estimator):
     frame = scene([Square(200, 150, 120)], (400, 300), roll=15)
-    (pose,), (twin,) = (estimator.estimate(image, [[140, 90, 260, 210]]) for image in (frame, frame[:, ::-1]))
+    (pose,), (twin,) = (
+        estimator.estimate(image, [[140, 90, 260, 210]]) for image in (frame, frame[:, ::-1])
+    )
     np.testing.assert_allclose(angles(twin), angles(pose) * [-1, 1, -1], atol=4)
     assert pose.roll > 10
 
 
 @pytest.mark.parametrize("resolution", [32, 48, 64])
 def test_turning_the_picture_clockwise_adds_roll(estimator, resolution):
-    turned = cv2.warpAffine(portrait(), cv2.getRotationMatrix2D(PORTRAIT_FACE[:2], -20, 1), (512, 600))
-    (before,), (after,) = (estimator.estimate(image, [BOX], resolution) for image in (portrait(), turned))
+    turned = cv2.warpAffine(
+        portrait(), cv2.getRotationMatrix2D(PORTRAIT_FACE[:2], -20, 1), (512, 600)
+    )
+    (before,), (after,) = (
+        estimator.estimate(image, [BOX], resolution) for image in (portrait(), turned)
+    )
     assert after.roll - before.roll == pytest.approx(20, abs=3)
 
 
 def moved_boxes(square):
     shifts = [(0.15, 0, 0), (-0.15, 0, 0), (0, 0.15, 0), (0, -0.15, 0)]
-    return [square.moved(*move).box for move in (*shifts, (0, 0, np.log(1.15)), (0, 0, np.log(0.85)))]
+    return [
+        square.moved(*move).box for move in (*shifts, (0, 0, np.log(1.15)), (0, 0, np.log(0.85)))
+    ]
 
 
 def test_a_loose_box_moves_the_angles_little_and_is_corrected(estimator):
@@ -68,7 +76,9 @@ def test_frames_are_bgr_and_one_function_crops_them():
 @pytest.mark.parametrize("step", [0.4, 1, 2.5, 7])
 def test_resampling_lands_where_float64_says(step):
     rows, columns = np.mgrid[:240, :240] + 0.5
-    window = resample((0.6 * columns + 0.4 * rows).round().astype(np.uint8), (120.3, 110.8), step, (16, 12))
+    window = resample(
+        (0.6 * columns + 0.4 * rows).round().astype(np.uint8), (120.3, 110.8), step, (16, 12)
+    )
     y, x = (np.mgrid[:12, :16] + 0.5 - np.array([6, 8])[:, None, None]) * step
     difference = window - (0.6 * (x + 120.3) + 0.4 * (y + 110.8))
     assert np.abs(difference).max() < 1.2 and abs(difference.mean()) < 0.25
@@ -77,7 +87,10 @@ def test_resampling_lands_where_float64_says(step):
 def test_a_box_past_the_edge_is_padded_and_never_stretched(estimator):
     cut = portrait()[:, 190:]
     padded = cv2.copyMakeBorder(cut, 0, 0, 190, 0, cv2.BORDER_CONSTANT)
-    (pose,), (same,) = estimator.estimate(cut, [np.subtract(BOX, [190, 0] * 2)]), estimator.estimate(padded, [BOX])
+    (pose,), (same,) = (
+        estimator.estimate(cut, [np.subtract(BOX, [190, 0] * 2)]),
+        estimator.estimate(padded, [BOX]),
+    )
     np.testing.assert_allclose(angles(pose), angles(same), atol=0.1)
     square, narrow = estimator.estimate(portrait(), [BOX, np.add(BOX, [30, 0, -30, 0])])
     np.testing.assert_allclose(angles(narrow), angles(square), atol=1e-3)
@@ -141,7 +154,10 @@ def test_nan_never_reaches_a_pose(monkeypatch):
     estimator = PoseEstimator()
     monkeypatch.setattr(estimator.model, "run", lambda batch: np.full((1, 10), np.nan))
     (pose,) = estimator.estimate(portrait(), [BOX])
-    assert json.loads(json.dumps([*angles(pose), *pose.box, pose.confidence], allow_nan=False))[-1] == 0
+    assert (
+        json.loads(json.dumps([*angles(pose), *pose.box, pose.confidence], allow_nan=False))[-1]
+        == 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -151,7 +167,10 @@ def test_nan_never_reaches_a_pose(monkeypatch):
         (lambda content: b"hello", "damaged or is not an ONNX file"),
         (lambda content: content[: len(content) // 2], "damaged or is not an ONNX file"),
         (lambda content: content[:400_000] + bytes(256) + content[400_256:], "damaged"),
-        (lambda content: content.replace(b'"format_version": 1', b'"format_version": 2'), "newer.*upgrade"),
+        (
+            lambda content: content.replace(b'"format_version": 1', b'"format_version": 2'),
+            "newer.*upgrade",
+        ),
         (lambda content: content.replace(b'"ladder"', b'"ladles"'), "damaged metadata"),
         (lambda content: content.replace(b"\n\x04cbof\x12", b"\n\x04else\x12"), "not made by cbof"),
     ],
@@ -162,7 +181,9 @@ def test_a_bad_model_file_is_refused(tmp_path, damage, message):
         PoseEstimator(path)
 
 
-@pytest.mark.parametrize(("name", "message"), [("detector", "not pose"), ("poser", "one of: detector, pose")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("detector", "not pose"), ("poser", "one of: detector, pose")]
+)
 def test_the_wrong_model_is_refused(name, message):
     with pytest.raises(CbofError, match=message):
         PoseEstimator(name)
@@ -175,7 +196,9 @@ def test_loose_boxes_on_real_faces(estimator, data):
         frame = cv2.imread(str(path))
         (first,) = estimator.estimate(frame, [Square(x, y, max(width, height)).box])
         poses = estimator.estimate(frame, [first.box, *moved_boxes(Square.around(first.box))])
-        centred, *loose = (np.array(rotation.to_angles(pose.quaternion, "yaw-first")) for pose in poses)
+        centred, *loose = (
+            np.array(rotation.to_angles(pose.quaternion, "yaw-first")) for pose in poses
+        )
         moves += [np.abs(pose - centred).mean() for pose in loose]
     assert len(moves) > 500
     assert np.mean(moves) < 2

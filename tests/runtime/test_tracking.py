@@ -41,7 +41,9 @@ def test_twenty_faces_keep_their_ids(tracker):
     assert ids == ids[:1] * 20
 
 
-@pytest.mark.parametrize("frame", [scene([]), np.zeros((1, 1, 3), np.uint8), np.full((7, 900), 255, np.uint8)])
+@pytest.mark.parametrize(
+    "frame", [scene([]), np.zeros((1, 1, 3), np.uint8), np.full((7, 900), 255, np.uint8)]
+)
 def test_no_face_is_no_face(tracker, frame):
     assert [tracker(frame).faces for _ in range(3)] == [[]] * 3
 
@@ -63,7 +65,10 @@ def test_ids_survive_a_crossing_in_which_both_turn_back():
     for offset in [*range(-120, 0, 4), *range(0, -121, -4)]:
         device.faces = {1: Square(600 + offset, 300, 80), 2: Square(600 - offset, 300, 80)}
         ((_, faces),) = device.run(1)
-    assert {number: round(square.x, -1) for number, (square, _) in faces.items()} == {1: 480, 2: 720}
+    assert {number: round(square.x, -1) for number, (square, _) in faces.items()} == {
+        1: 480,
+        2: 720,
+    }
 
 
 def test_an_id_survives_passing_behind_a_post(tracker):
@@ -96,7 +101,10 @@ def test_max_faces_keeps_the_largest_even_through_an_occlusion():
 
 def test_smoothing_halves_the_jitter_and_can_be_turned_off(tracker):
     still, random = scene([Square(160, 120, 60)], (320, 240)), np.random.default_rng(0)
-    frames = [np.clip(still + random.normal(0, 8, still.shape), 0, 255).astype(np.uint8) for _ in range(80)]
+    frames = [
+        np.clip(still + random.normal(0, 8, still.shape), 0, 255).astype(np.uint8)
+        for _ in range(80)
+    ]
 
     def jitter(tracker):
         faces = [tracker(frame).faces[0] for frame in frames][20:]
@@ -125,11 +133,15 @@ def test_every_size_is_warm_before_the_first_frame(monkeypatch):
 
     shapes, run = Counter(), OnnxRuntimeRunner.__call__
     monkeypatch.setattr(
-        OnnxRuntimeRunner, "__call__", lambda self, batch: shapes.update([batch.shape]) or run(self, batch)
+        OnnxRuntimeRunner,
+        "__call__",
+        lambda self, batch: shapes.update([batch.shape]) or run(self, batch),
     )
     tracker = HeadTracker()
     warm = set(shapes)
-    for budget, frame in enumerate([scene(crowd(5, 0)), scene([Square(99, 99, 30)], (333, 201))] * 3):
+    for budget, frame in enumerate(
+        [scene(crowd(5, 0)), scene([Square(99, 99, 30)], (333, 201))] * 3
+    ):
         tracker.budget_ms = 1 + 3 * budget
         tracker(frame)
     assert set(shapes) == warm >= {(1, 1, height, width) for width, height in TILE_SHAPES}
@@ -149,8 +161,17 @@ def test_nothing_piles_up_as_faces_come_and_go():
 
 @pytest.mark.parametrize(
     "options",
-    [{"budget_ms": 0}, {"budget_ms": np.nan}, {"max_faces": 0}, {"max_faces": 1001}, {"fov": 180}]
-    + [{"threads": 0}, {"backend": "abacus"}, {"angles": "sideways"}, {"resolution": 33}],
+    [
+        {"budget_ms": 0},
+        {"budget_ms": np.nan},
+        {"max_faces": 0},
+        {"max_faces": 1001},
+        {"fov": 180},
+        {"threads": 0},
+        {"backend": "abacus"},
+        {"angles": "sideways"},
+        {"resolution": 33},
+    ],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(CbofError, match=str(*options.values())):
@@ -185,5 +206,7 @@ def test_it_finds_turned_heads_up_to_full_profile(tracker, data):
     assert len(found) == 13
     for yaw, estimates in found.items():
         assert np.isfinite(estimates).mean() >= 0.9, yaw
-    assert abs(np.corrcoef(list(found), [np.nanmedian(yaws) for yaws in found.values()])[0, 1]) > 0.99
+    assert (
+        abs(np.corrcoef(list(found), [np.nanmedian(yaws) for yaws in found.values()])[0, 1]) > 0.99
+    )
     assert min(abs(np.nanmedian(found[yaw])) for yaw in (-90, 90)) > 60

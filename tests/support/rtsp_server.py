@@ -12,7 +12,8 @@ photo, port, password = sys.argv[1:]
 Gst.init(None)
 factory = GstRtspServer.RTSPMediaFactory()
 factory.set_launch(
-    f'( filesrc location="{photo}" ! jpegdec ! imagefreeze is-live=true ! video/x-raw,framerate=30/1 ! '
+    f'( filesrc location="{photo}" ! jpegdec ! imagefreeze is-live=true ! '
+    "video/x-raw,framerate=30/1 ! "
     "x264enc tune=zerolatency speed-preset=ultrafast key-int-max=10 ! rtph264pay name=pay0 )"
 )
 rights = GstRtspServer.RTSPPermissions()

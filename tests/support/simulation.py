@@ -33,14 +33,19 @@ class Device:
         return self.now
 
     def _spend(self, milliseconds):
-        self.now += milliseconds / 1000 * self.slowdown * self._random.lognormvariate(0, self._noise)
+        self.now += (
+            milliseconds / 1000 * self.slowdown * self._random.lognormvariate(0, self._noise)
+        )
 
     def _visible(self):
         squares = list(self.faces.items())
         return [
             (name, square)
             for index, (name, square) in enumerate(squares)
-            if all(square.shared_area(front) < 0.5 * square.side**2 for _, front in squares[index + 1 :])
+            if all(
+                square.shared_area(front) < 0.5 * square.side**2
+                for _, front in squares[index + 1 :]
+            )
         ]
 
     def look(self, image, squares, resolution):

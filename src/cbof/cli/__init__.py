@@ -2,6 +2,7 @@
 
 import typer
 
+from cbof.cli.bench import bench
 from cbof.cli.demo import demo
 from cbof.cli.evaluate import evaluate
 from cbof.cli.export import export
@@ -19,6 +20,6 @@ def _overview(context: typer.Context) -> None:
         print(context.get_help())
 
 
-for command in (run, demo, info, train, export):
+for command in (run, demo, info, bench, train, export):
     app.command()(command)
 app.command("eval")(evaluate)

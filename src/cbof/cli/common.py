@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from cbof.runtime.description import LARGEST_RESOLUTION, SMALLEST_RESOLUTION
 from cbof.runtime.errors import CbofError
@@ -25,6 +26,11 @@ def parse_resolutions(text: str) -> tuple[int, ...]:
             f"as in 32,48,64, not {text!r}"
         )
     return tuple(sorted({int(word) for word in words}))
+
+
+def check_plot(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise CbofError(f"plot {path} must end in .png, .svg or .pdf")
 
 
 @contextmanager

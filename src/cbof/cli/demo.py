@@ -7,7 +7,7 @@ from typing import Annotated
 import cv2
 from typer import Option
 
-from cbof.cli.common import say
+from cbof.cli.common import check_plot, say
 from cbof.cli.delivery import deliver
 from cbof.cli.run import (
     BackendOption,
@@ -19,7 +19,6 @@ from cbof.cli.run import (
     local_sinks,
     room_for_a_bar,
 )
-from cbof.runtime.errors import CbofError
 from cbof.runtime.files import check_outputs
 from cbof.runtime.model_file import model_path
 from cbof.runtime.sources.frame import Frame
@@ -41,8 +40,7 @@ def demo(
     """Run on a built-in scene. Unless a budget is given, it tightens and loosens one."""
     from cbof.runtime.demo import Flight, Plot, tightness
 
-    if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise CbofError(f"plot {plot} must end in .png, .svg or .pdf")
+    check_plot(plot)
     check_outputs([out, video, plot], [model_path(model)])
     cv2.setNumThreads(1)
     tracker = HeadTracker(threads=threads, budget=budget, model=model, backend=backend)

@@ -21,6 +21,8 @@ def export(
 
     out = out or checkpoint_file(checkpoint).with_suffix(".plain.onnx" if plain else ".onnx")
     difference = export_checkpoint(checkpoint, out, plain)
-    option = "--model" if Model(out).description.task == "pose" else "--detector"
+    option = (
+        "--model" if Model(out, backend="onnxruntime").description.task == "pose" else "--detector"
+    )
     say(f"Wrote {out}: {out.stat().st_size / 1000:.0f} kB, within {difference:.0e} of PyTorch")
     say(f"Next: cbof run SOURCE {option} {shlex.quote(str(out))}")

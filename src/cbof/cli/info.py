@@ -12,9 +12,9 @@ import numpy
 import onnxruntime
 from typer import Argument, Option
 
-from cbof.runtime import device
+from cbof.runtime import device, jetson
 from cbof.runtime.description import FORMAT_VERSION
-from cbof.runtime.errors import install_line
+from cbof.runtime.errors import TENSORRT_CURE, CbofError, first_line, install_line
 from cbof.runtime.model_file import Model, bundled_models
 from cbof.runtime.native import kernel_path, kernel_paths
 
@@ -30,7 +30,7 @@ def info(
         facts = _device_facts()
         whole: dict[str, object] = dict(facts)
     else:
-        opened = Model(model)
+        opened = Model(model, backend="onnxruntime")
         facts = _model_facts(opened)
         whole = {"format_version": FORMAT_VERSION, **asdict(opened.description)}
     if as_json:
@@ -81,7 +81,35 @@ def _device_facts() -> dict[str, str]:
         "GStreamer": "yes"
         if gstreamer
         else f"no; for csi:// and pipelines, {device.GSTREAMER_CURE}",
+        "TensorRT": _tensorrt(),
+        "CUDA": _cuda() if util.find_spec("pycuda") else f"no pycuda: {install_line('tensorrt')}",
+        "nvcc": device.find_nvcc() or f"no; for the fused plugin, {device.NVCC_CURE}",
+        "JetPack": jetson.jetpack() or "no: this is not a Jetson",
+        "power mode": jetson.power_mode() or "unknown: there is no nvpmodel",
+        "temperature": ", ".join(
+            f"{zone} {heat:.0f} °C" for zone, heat in jetson.temperatures().items()
+        )
+        or "no sensor",
         "MAVLink": extra("mavlink", "pymavlink"),
         "training": extra("train", "torch"),
         "bundled models": ", ".join(bundled_models()),
     }
+
+
+def _tensorrt() -> str:
+    if not util.find_spec("tensorrt"):
+        return f"no: {TENSORRT_CURE}"
+    try:
+        import tensorrt
+    except ImportError as error:
+        return f"installed, but cannot load: {first_line(error)}"
+    return str(tensorrt.__version__)
+
+
+def _cuda() -> str:
+    try:
+        from cbof.runtime.backends.cuda import gpu
+
+        return f"{gpu().name}, {gpu().architecture}"
+    except (ImportError, CbofError) as error:
+        return f"no: {first_line(error)}"

@@ -32,7 +32,7 @@ BudgetOption = Annotated[
     str | None, Option(help="Time for a frame (5ms), or a share of the frame period (15%).")
 ]
 ModelOption = Annotated[str, Option(help="A bundled pose model's name, or a file.")]
-BackendOption = Annotated[str, Option(help="auto or onnxruntime.")]
+BackendOption = Annotated[str, Option(help="auto, onnxruntime, tensorrt or tensorrt-fp16.")]
 ThreadsOption = Annotated[int, Option(help="CPU threads for the networks.")]
 OutOption = Annotated[Path | None, Option(help="A .jsonl or .csv file. Default: standard output.")]
 ShowOption = Annotated[bool, Option("--show", help="Draw the results in a window.")]

@@ -1,11 +1,21 @@
 """The op's definition in float64, and the cases that every implementation must meet."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+# What both kernels are timed on: channels, codewords, grid and side.
+SHAPES = [(64, 32, 2, 16), (128, 32, 2, 16), (512, 32, 2, 16), (64, 128, 1, 8), (64, 32, 2, 32)]
+
+Array = NDArray[Any]
+Case = tuple[Array, Array, Array, int]  # X, codebook, sigma and grid
 
 
-def bof_histogram(x, codebook, sigma, grid):
+def bof_histogram(x: Array, codebook: Array, sigma: Array, grid: int) -> Array:
     x, codebook, sigma = (np.asarray(array, np.float64) for array in (x, codebook, sigma))
     count, channels, height, width = x.shape
     histograms = []
@@ -24,7 +34,16 @@ def bof_histogram(x, codebook, sigma, grid):
     return np.concatenate(histograms, 1)
 
 
-def case(channels, codewords, grid, height, width, count=1, kind="plain", seed=0):
+def case(
+    channels: int,
+    codewords: int,
+    grid: int,
+    height: int,
+    width: int,
+    count: int = 1,
+    kind: str = "plain",
+    seed: int = 0,
+) -> Case:
     random = np.random.default_rng([seed, channels, codewords, grid, height, width])
     x = random.standard_normal((count, channels, height, width))
     codebook = random.standard_normal((grid * grid, codewords, channels))
@@ -52,7 +71,8 @@ def case(channels, codewords, grid, height, width, count=1, kind="plain", seed=0
         )
         x = x + (random.normal(0, 0.02, x.shape) if kind == "close" else 0)
         sigma = sigma * (200 if kind == "equal" else 0.2)
-    return (*(np.ascontiguousarray(array, np.float32) for array in (x, codebook, sigma)), grid)
+    single = partial(np.ascontiguousarray, dtype=np.float32)
+    return single(x), single(codebook), single(sigma), grid
 
 
 KINDS = (
@@ -61,7 +81,11 @@ KINDS = (
 )
 
 
-def cases():
+# The rest defeat float32 logits, which only the CPU kernel goes beyond.
+FLOAT32_KINDS = ("plain", "offset", "zero", "equal", "twins", "close")
+
+
+def cases(kinds: Sequence[str] = KINDS) -> Iterator[Case]:
     """Sizes below, at and above every vector, strip, tile, panel, chunk and piece."""
     for width in (*range(1, 19), 23, 24, 25, 31, 32, 33, 47, 48, 49, 63, 64, 65, 383, 384, 385):
         yield case(5, 6, 1, 1, width)
@@ -69,9 +93,9 @@ def cases():
         yield case(6, 5, 2, side, 21 - side, count=2)
     for channels in (1, 2, 3, 4, 63, 64, 65, 128, 129, 513):
         yield case(channels, 7, 2, 5, 7)
-    for codewords in (1, 2, 3, 4, 5, 8, 31, 32, 33, 257):
+    for codewords in (1, 2, 3, 4, 5, 8, 31, 32, 33, 128, 129, 257):
         yield case(9, codewords, 3, 7, 10)
-    for kind in KINDS:
+    for kind in kinds:
         yield case(64, 32, 2, 2, 2, count=8, kind=kind)  # no averaging to hide an error
         yield case(130, 9, 2, 9, 14, kind=kind)
     yield case(16, 8, 2, 90, 101, count=2)
