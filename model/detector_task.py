@@ -36,7 +36,7 @@ class DetectorTask:
     def new_network(self) -> DetectorNet:
         return DetectorNet()
 
-    def loss(self, network: nn.Module, step: int, random: Random) -> Tensor:
+    def loss(self, network: nn.Module, step: int, done: float, random: Random) -> Tensor:
         mosaics = [self._mosaics.draw(random) for _ in range(self._batch)]
         targets = torch.from_numpy(np.stack([cell_targets(mosaic) for mosaic in mosaics]))
         cells = network(_inputs(mosaics))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from cbof.model.augment import degraded, log_uniform, obstructed, shrunk
 from cbof.model.data.store import FaceStore, SceneStore
@@ -74,10 +75,15 @@ def non_face_place(scenes: SceneStore, random: Random) -> tuple[Image, Square] |
             random.uniform(0, height),
             log_uniform(random, 14, 300),
         )
-    reach = np.abs(squares[:, :2] - (x, y)).max(1) / np.maximum(squares[:, 2], side)
-    on_face = (reach < 0.6) & (np.abs(np.log(squares[:, 2] / side)) < 0.85)
-    inside = 0 <= x <= width and 0 <= y <= height
-    return (image, Square(x, y, side)) if inside and not on_face.any() else None
+    square, inside = Square(x, y, side), 0 <= x <= width and 0 <= y <= height
+    return (image, square) if inside and not is_on_a_face(square, squares) else None
+
+
+def is_on_a_face(square: Square, faces: NDArray[np.float64]) -> bool:
+    """Whether it is too near some row (x, y, side) to be called a non-face."""
+    x, y, side = square
+    reach = np.abs(faces[:, :2] - (x, y)).max(1) / np.maximum(faces[:, 2], side)
+    return bool(((reach < 0.6) & (np.abs(np.log(faces[:, 2] / side)) < 0.85)).any())
 
 
 def non_face(image: Image, square: Square, resolution: int, random: Random) -> Sample:

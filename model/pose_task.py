@@ -24,6 +24,7 @@ from cbof.runtime.images import Floats, Image
 # For each face with angles: faces in their real surroundings, and non-faces.
 _SCENE_FACES, _NON_FACES = 0.1, 0.14
 _TRIES_PER_NON_FACE = 8
+_ALARMS_FROM = 0.55  # of the run: the angles come first, and the hardest non-faces after
 _BOX_WEIGHT, _FACE_WEIGHT = 0.35, 0.15
 
 
@@ -44,12 +45,14 @@ class PoseTask:
         resolutions: Sequence[int],
         batch: int,
         seed: int,
+        false_alarms: Sequence[tuple[int, Square]] = (),
     ) -> None:
         self._train, self._val, self._scenes = train, val, scenes
         self._scene_faces = scenes.clear_faces(smallest=20) if scenes else []
         self._resolutions, self._seed = resolutions, seed
         total = sum(1 / side for side in resolutions)
         self._counts = [max(round(batch / side / total), 1) for side in resolutions]
+        self._false_alarms = false_alarms
         self._order = (-1, np.arange(0))
         self.steps_per_epoch = -(-len(train) // sum(self._counts))
 
@@ -67,9 +70,9 @@ class PoseTask:
             network.pool.init_kmeans(network.backbone(batches), self._seed)
         return network
 
-    def loss(self, network: nn.Module, step: int, random: Random) -> Tensor:
+    def loss(self, network: nn.Module, step: int, done: float, random: Random) -> Tensor:
         indices = np.split(self._indices(step), np.cumsum(self._counts)[:-1])
-        places = self._hard_non_faces(network, random)
+        places = self._hard_non_faces(network, done, random)
         rungs = random.choices(range(len(self._counts)), self._counts, k=len(places))
         groups = []
         for rung, resolution in enumerate(self._resolutions):
@@ -116,10 +119,12 @@ class PoseTask:
         return self._order[1].take(np.arange(count) + position * count, mode="wrap")
 
     @torch.no_grad()
-    def _hard_non_faces(self, network: nn.Module, random: Random) -> list[tuple[Image, Square]]:
+    def _hard_non_faces(
+        self, network: nn.Module, done: float, random: Random
+    ) -> list[tuple[Image, Square]]:
         """The places, of many tried, that the network most takes for faces."""
         wanted = math.ceil(sum(self._counts) * _NON_FACES)
-        tries = (self._non_face_place(random) for _ in range(wanted * _TRIES_PER_NON_FACE))
+        tries = (self._non_face_place(done, random) for _ in range(wanted * _TRIES_PER_NON_FACE))
         places = [place for place in tries if place]
         if not places:
             return []
@@ -128,7 +133,11 @@ class PoseTask:
         network.train()
         return [places[index] for index in logits.argsort(descending=True)[:wanted].tolist()]
 
-    def _non_face_place(self, random: Random) -> tuple[Image, Square] | None:
+    def _non_face_place(self, done: float, random: Random) -> tuple[Image, Square] | None:
+        if self._scenes and self._false_alarms and done > _ALARMS_FROM and random.random() < 0.8:
+            index, alarm = random.choice(self._false_alarms)
+            jitter = [random.gauss(0, 0.08) for _ in range(3)]
+            return self._scenes.images[index], alarm.moved(*jitter)
         if self._scenes:
             return pose_samples.non_face_place(self._scenes, random)
         index = random.randrange(len(self._train))

@@ -10,20 +10,31 @@ from cbof.model.data.labels_csv import find_labels, read_labels
 from cbof.model.data.store import FaceStore, SceneStore
 from cbof.model.data.wider import read_wider
 from cbof.model.detector_task import DetectorTask
+from cbof.model.false_alarms import false_alarms
 from cbof.model.pose_task import PoseTask
+from cbof.runtime.detector import open_detector
 from cbof.runtime.errors import CbofError
 
 _HELD_OUT = 20  # one photo in this many validates, where the data names no split
 
 
 def pose_task(
-    data: Path, scenes: Path | None, resolutions: Sequence[int], batch: int, seed: int
+    data: Path,
+    scenes: Path | None,
+    resolutions: Sequence[int],
+    batch: int,
+    seed: int,
+    detector: str | None = None,
 ) -> tuple[PoseTask, str]:
     """The task, and a checksum of its labels."""
+    if detector and not scenes:
+        raise CbofError("--detector needs --scenes, in which to find its false alarms")
+    finder = open_detector(detector, 1, "onnxruntime") if detector else None
     train, val = split_faces(data)
     photos = split_scenes(scenes)[0] if scenes else []
     store = SceneStore(photos) if photos else None
-    task = PoseTask(FaceStore(train), FaceStore(val), store, resolutions, batch, seed)
+    alarms = false_alarms(finder, store) if finder and store else []
+    task = PoseTask(FaceStore(train), FaceStore(val), store, resolutions, batch, seed, alarms)
     return task, _checksum(train + val, photos)
 
 

@@ -30,7 +30,7 @@ class TrainingTask(Protocol):
     steps_per_epoch: int
 
     def new_network(self) -> PoseNet | DetectorNet: ...
-    def loss(self, network: nn.Module, step: int, random: Random) -> Tensor: ...
+    def loss(self, network: nn.Module, step: int, done: float, random: Random) -> Tensor: ...
     def validate(self, network: nn.Module) -> tuple[Rung, ...]: ...
 
 
@@ -97,7 +97,7 @@ class Trainer:
         rate = self._settings.learning_rate * min(done / _WARM_UP, 1.002 - done)
         # Seeding by step is what lets a resumed run continue as if unbroken.
         random = Random(f"{self._settings.seed}/{self.step}")
-        loss = self._task.loss(self._network, self.step, random)
+        loss = self._task.loss(self._network, self.step, done, random)
         if not loss.isfinite():
             raise CbofError(f"training diverged at step {self.step}: lower --learning-rate")
         torch.autograd.backward(loss)

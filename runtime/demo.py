@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 
 import matplotlib
-from matplotlib.figure import Figure
 
 from cbof.runtime.boxes import Square
 from cbof.runtime.crop import resample
@@ -67,6 +66,8 @@ class Plot:
     def close(self) -> None:
         if not self._rows:
             return
+        from matplotlib.figure import Figure  # slow to import, and not needed for the portrait
+
         time, latency, budget, yaw, pitch, roll, resolution = zip(*self._rows, strict=True)
         figure = Figure(figsize=(9, 7), layout="constrained")
         angles, times, sizes = figure.subplots(3, sharex=True, height_ratios=[3, 3, 1.5])

@@ -20,6 +20,9 @@ _log = logging.getLogger("cbof")
 _USABLE = 0.95  # of the budget; the rest is for noise
 _WORTH_A_SECOND_LOOK = 0.3
 _FAR_OFF = 0.6  # a face whose overlap with its crop is under this is looked at again
+_CENTRED = 0.93
+_MOST_LOOKS_AT_A_LEAD = 5
+_NO_OPINION = 0.5
 _MOST_LEADS = 2_000
 _SHORT_FRAMES_BEFORE_WARNING = 5
 
@@ -87,7 +90,7 @@ class Follower:
             self._size, self._sweep = (width, height), Sweep(width, height, finest_step)
             tiles = whole_sweep(width, height, finest_step)
             self._sweep_cost = sum(self._costs.tile(tile.shape, tile.step) for tile in tiles)
-            self._leads: deque[Square] = deque(maxlen=_MOST_LEADS)
+            self._leads: deque[Detection] = deque(maxlen=_MOST_LEADS)
             self._time = -math.inf
 
     def cheapest_plan(self, faces: int) -> float:
@@ -170,7 +173,7 @@ class Follower:
                 self._costs.looks[self._planner.resolutions[0]] + self._costs.smallest_tile
             ):
                 track.sought_at = self._time
-                self._leads.appendleft(track.expected(self._time))
+                self._leads.appendleft((track.expected(self._time), _NO_OPINION))
         searched = False
         while self._check_leads(known, found):
             tile = self._sweep.take(
@@ -181,9 +184,9 @@ class Follower:
             if tile is None:
                 return
             start, searched = self._clock(), True
-            detections: list[Detection] = self._detector.detect(self._image, tile)
+            detections = self._detector.detect(self._image, tile)
             self._count(start, self._costs.tile(tile.shape, tile.step))
-            self._leads.extend(square for square, _ in detections)
+            self._leads.extend(detections)
 
     def _check_leads(self, known: list[Square], found: list[Sighting]) -> bool:
         """Ask the pose network about each place that may hold a face; false if time ran out."""
@@ -192,20 +195,31 @@ class Follower:
         while self._leads:
             if self._predicted and not self._fits(cost):
                 return False
-            lead = self._leads.popleft()
+            lead, score = self._leads.popleft()
             if not self._is_new(lead, known):
                 continue
-            seen = self._look(lead, cheapest)
-            if seen.confidence < _WORTH_A_SECOND_LOOK or not self._is_new(seen.square, known):
-                continue
-            if self._fits(cost):  # the first look centres the face; the second judges it
-                suited = self._planner.suited_to(Subject(seen.square.side, 0))[-1]
-                seen = self._look(seen.square, self._best_fitting(suited, self._upkeep))
+            seen = self._examine(lead, score, known)
             if seen.confidence >= TO_RESUME and self._is_new(seen.square, known):
                 self._faces += 1
                 found.append(seen)
                 known.append(seen.square)
         return True
+
+    def _examine(self, lead: Square, score: float, known: list[Square]) -> Sighting:
+        """Look until the crop is centred, so that the answer owes nothing to the detector's box."""
+        cheapest = resolution = self._planner.resolutions[0]
+        for _ in range(_MOST_LOOKS_AT_A_LEAD):
+            seen = self._look(lead, resolution)
+            seen = seen._replace(confidence=_together(seen.confidence, score))
+            suited = self._planner.suited_to(Subject(seen.square.side, 0))[-1]
+            settled = resolution == suited and seen.square.overlap(lead) > _CENTRED
+            hopeless = seen.confidence < _WORTH_A_SECOND_LOOK or not self._is_new(
+                seen.square, known
+            )
+            if settled or hopeless or not self._fits(self._costs.looks[cheapest] + self._upkeep):
+                break
+            lead, resolution = seen.square, self._best_fitting(suited, self._upkeep)
+        return seen
 
     def _is_new(self, square: Square, known: list[Square]) -> bool:
         (x, y, side), (width, height) = square, self._size
@@ -226,3 +240,9 @@ class Follower:
     def _count(self, start: float, predicted: float) -> None:
         self._spent += self._clock() - start
         self._predicted += predicted
+
+
+def _together(confidence: float, score: float) -> float:
+    """The two networks' opinions as one, in which the detector's odds count twice."""
+    face, other = confidence * score**2, (1 - confidence) * (1 - score) ** 2
+    return face / (face + other) if face else 0.0

@@ -56,7 +56,7 @@ def wider(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def training(poses):
-    return ["train", poses, "--resolutions", "32,40", "--epochs", 25, "--batch", 16, "--threads", 1]
+    return ["train", poses, "--resolutions", "32,40", "--epochs", 45, "--batch", 16, "--threads", 1]
 
 
 @pytest.fixture(scope="session")
@@ -64,5 +64,5 @@ def run(training, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     done = cbof(*training, "--out", folder)
     assert done.returncode == 0, done.stderr
-    assert "epoch 25/25" in done.stderr
+    assert "epoch 45/45" in done.stderr
     return folder

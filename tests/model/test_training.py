@@ -23,7 +23,7 @@ def test_a_killed_run_resumes_as_if_unbroken(run, training, tmp_path):
     with start(*training, "--out", tmp_path) as process:
         wait_for((tmp_path / LAST).exists, seconds=120)
         process.kill()
-    assert Checkpoint.load(tmp_path / LAST).resume_state["step"] < 50
+    assert Checkpoint.load(tmp_path / LAST).resume_state["step"] < 90
     assert "Resuming at step" in cbof(*training, "--out", tmp_path).stderr
     for name in (BEST, LAST):
         resumed, unbroken = (Checkpoint.load(folder / name).network for folder in (tmp_path, run))
@@ -31,7 +31,9 @@ def test_a_killed_run_resumes_as_if_unbroken(run, training, tmp_path):
 
 
 def trainer(poses, folder, seed=0, rate=4e-3, scenes=None):
-    task, checksum = recipes.pose_task(poses, scenes, (32,), 16, seed)
+    task, checksum = recipes.pose_task(
+        poses, scenes, (32,), 16, seed, "detector" if scenes else None
+    )
     return Trainer(task, Settings(2, 16, rate, seed, (32,), checksum), folder, "test", "none")
 
 
@@ -45,7 +47,7 @@ def test_the_seed_decides_the_run(poses, wider, tmp_path):
 
 def test_another_runs_folder_is_not_overwritten(run, poses):
     before = (run / LAST).read_bytes()
-    with pytest.raises(CbofError, match="holds a run with epochs 25, not 2"):
+    with pytest.raises(CbofError, match="holds a run with epochs 45, not 2"):
         trainer(poses, run)
     assert (run / LAST).read_bytes() == before
 

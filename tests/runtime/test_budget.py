@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cbof import CbofError
+from cbof.benchmarks.oracle import least_error
 from cbof.runtime.boxes import Square
 from cbof.runtime.budget import Budget, Planner, Subject
 from cbof.runtime.costs import Costs
@@ -154,20 +155,16 @@ def test_a_slower_rung_that_is_no_better_is_never_taken():
     assert resolutions(device.run(5))[-1] == [64]
 
 
-@pytest.mark.parametrize("count", [1, 2, 5])
+@pytest.mark.parametrize("count", [1, 2, 5, 20])
 def test_the_choice_is_near_the_best_of_all_choices(count):
     errors, gaps = {rung.resolution: rung.error for rung in LADDER}, []
     for allowance in np.linspace(0.15, 0.5, 40) * count:
         planner = Planner(LADDER, Costs(LOOK_MS, {}, 0))
         chosen = planner.choose([Subject(100, 64)] * count, allowance, search=0)
-        plans = [
-            plan
-            for plan in product(errors, repeat=count)
-            if sum(map(LOOK_MS.get, plan)) <= allowance + 1e-9
-        ]
-        assert tuple(chosen) in plans
-        best = min(sum(map(errors.get, plan)) for plan in plans)
+        assert sum(map(LOOK_MS.get, chosen)) <= allowance + 1e-9
+        best = least_error([list(errors)] * count, LOOK_MS, errors, allowance)
         gaps.append((sum(map(errors.get, chosen)) - best) / count)
+    assert min(gaps) == pytest.approx(0, abs=1e-9)
     assert max(gaps) <= 0.2
 
 

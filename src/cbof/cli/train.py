@@ -21,6 +21,9 @@ def train(
     scenes: Annotated[
         Path | None, Option(help="Pose: WIDER FACE, to learn what is not a face.")
     ] = None,
+    detector: Annotated[
+        str | None, Option(help="Pose: learn to refuse this detector's false alarms in --scenes.")
+    ] = None,
     portraits: Annotated[
         Path | None, Option(help="Detector: a pose folder, for more turned heads.")
     ] = None,
@@ -49,13 +52,13 @@ def train(
         torch.set_num_threads(threads)
     task: TrainingTask
     if is_wider(data):
-        if scenes:
-            raise CbofError(f"--scenes is for pose, and {data} trains a detector")
+        if scenes or detector:
+            raise CbofError(f"--scenes and --detector are for pose, and {data} trains a detector")
         (task, checksum), sizes = recipes.detector_task(data, portraits, batch), ()
     elif portraits:
         raise CbofError(f"--portraits is for a detector, and {data} is not WIDER FACE")
     else:
-        task, checksum = recipes.pose_task(data, scenes, sizes, batch, seed)
+        task, checksum = recipes.pose_task(data, scenes, sizes, batch, seed, detector)
     settings = Settings(epochs, batch, learning_rate, seed, sizes, checksum)
     trainer = Trainer(task, settings, out, credit or data.resolve().name, terms)
     say(f"{'Resuming' if trainer.step else 'Starting'} at step {trainer.step} of {trainer.steps}")

@@ -1,0 +1,221 @@
+"""Does the budget hold? Beside fixed resolutions, an oracle, and a rival process."""
+
+import logging
+import os
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from statistics import mean, median
+from typing import Annotated, Any
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+import typer
+
+from cbof.benchmarks.oracle import least_error
+from cbof.benchmarks.scenes import crowd, scene
+from cbof.benchmarks.timing import hardware
+from cbof.runtime import rotation
+from cbof.runtime.budget import Planner, Subject
+from cbof.runtime.detector import CellDetector
+from cbof.runtime.images import Image
+from cbof.runtime.pose import PoseEstimator
+from cbof.runtime.results import Result
+from cbof.runtime.search import Sweep
+from cbof.runtime.sources import open_source
+from cbof.runtime.tracker import HeadTracker
+
+_SETTLING = 60  # frames, before the faces are counted
+
+
+class Footage:
+    """Decoded beforehand, and played forward and back for as long as needed."""
+
+    def __init__(self, name: str, frames: list[Image], fps: float) -> None:
+        self.name, self.fps, self._frames = name, fps, frames + frames[-2:0:-1]
+
+    def play(
+        self, tracker: HeadTracker, count: int, start: int = 0, paced: bool = False
+    ) -> list[Result]:
+        results, began = [], time.perf_counter()
+        for index in range(count):
+            if paced:
+                time.sleep(max(began + index / self.fps - time.perf_counter(), 0))
+            # The copy stands in for decoding, which empties the caches between frames.
+            results.append(tracker(self._frames[(start + index) % len(self._frames)].copy()))
+            results[-1].image = results[-1].image[:0].copy()
+        return results
+
+
+@contextmanager
+def stopwatch(**methods: tuple[type, str]) -> Iterator[dict[str, list[float]]]:
+    """The milliseconds of every call to these methods."""
+    times: dict[str, list[float]] = defaultdict(list)
+
+    def timed(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **options: Any) -> Any:
+            start = time.perf_counter()
+            answer = method(*arguments, **options)
+            times[name].append((time.perf_counter() - start) * 1000)
+            return answer
+
+        return call
+
+    with ExitStack() as patches:
+        for name, (owner, method) in methods.items():
+            patches.enter_context(patch.object(owner, method, timed(name, getattr(owner, method))))
+        yield times
+
+
+def compare(footage: Footage, frames: int) -> None:
+    tracker = HeadTracker(fps=footage.fps)
+    errors = {rung.resolution: rung.error for rung in tracker.estimator.ladder}
+    fixed = {side: HeadTracker(resolution=side, fps=footage.fps) for side in errors}
+    costs = {}
+    for side, other in fixed.items():
+        with stopwatch(look=(PoseEstimator, "look")) as times:
+            footage.play(other, _SETTLING)
+        costs[side] = median(times["look"])
+    footage.play(tracker, _SETTLING)
+    watched = {"look": (PoseEstimator, "look"), "tile": (CellDetector, "detect")}
+    with stopwatch(**watched, plan=(Planner, "choose"), pick=(Sweep, "take")) as times:
+        free = footage.play(tracker, frames, _SETTLING)
+    spend = mean(result.latency_ms for result in free)
+    look, search, *choosing = (
+        sum(times[name]) / frames for name in ("look", "tile", "plan", "pick")
+    )
+    faces = mean(len(result.faces) for result in free)
+    planner = Planner(tracker.estimator.ladder, tracker.costs)
+
+    @cache
+    def oracle(options: tuple[tuple[int, ...], ...], budget: float) -> float:
+        wanted = sum(costs[suited[-1]] for suited in options)
+        allowance = (budget - (spend - look - search)) * wanted / (wanted + search)
+        return least_error(options, costs, errors, allowance) if options else 0.0
+
+    tracker.budget_ms = 1000  # it follows the device's speed only under a budget
+    footage.play(tracker, _SETTLING, _SETTLING + frames)
+    smallest = tracker.smallest_budget_ms(max(len(result.faces) for result in free))
+    budgets = {"smallest": smallest, "half": spend / 2, "¾": spend * 0.75, "1½": spend * 1.5}
+    print(
+        f"| **{footage.name}** | {spend:.2f} unhindered, {sum(choosing) / spend:.1%} of it choosing |"
+    )
+    for label, budget in budgets.items():
+        cells = []
+        for contestant in (tracker, *fixed.values()):
+            contestant.reset()
+            contestant.budget_ms = budget
+            whole = footage.play(contestant, _SETTLING + frames)
+            results = whole[_SETTLING:]
+            seen = [face for result in results for face in result.faces]
+            cells.append(f"{mean(r.late for r in whole):.1%}, {len(seen) / frames / faces:.0%}")
+            if contestant is tracker and seen:
+                subjects = [
+                    [Subject(f.box[2] - f.box[0], f.resolution) for f in r.faces] for r in results
+                ]
+                best = sum(
+                    oracle(tuple(tuple(planner.suited_to(s)) for s in frame), budget)
+                    if frame
+                    else 0
+                    for frame in subjects
+                )
+                cells.append(
+                    f"{mean(errors[f.resolution] for f in seen):.2f} | {best / len(seen):.2f}"
+                )
+        print(f"| {label} | {budget:.2f} | {' | '.join(cells)} |", flush=True)
+
+
+def against_a_rival(footage: Footage, frames: int) -> None:
+    """Frames come at the camera's pace, and a process that never sleeps shares our one core."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    tracker = HeadTracker(fps=footage.fps)
+    tracker.budget_ms = 1.5 * median(
+        result.latency_ms for result in footage.play(tracker, _SETTLING)
+    )
+    print(
+        f"\n{footage.name}, {tracker.budget_ms:.2f} ms | Late | Faces | Mean px | Changes |\n"
+        + "|---" * 5
+        + "|"
+    )
+    for phase, name in enumerate(("alone", "with the rival", "alone again")):
+        with ExitStack() as stack:
+            if phase == 1:
+                rival = stack.enter_context(
+                    subprocess.Popen([sys.executable, "-c", "while True: pass"])
+                )
+                stack.callback(rival.kill)
+            results = footage.play(tracker, frames, _SETTLING + phase * frames, paced=True)
+        sides = [face.resolution for result in results for face in result.faces]
+        changes = len(_steps(results)[True])
+        print(
+            f"| {name} | {mean(r.late for r in results):.1%} | {len(sides) / frames:.1f} | {mean(sides):.1f} | {changes} |"
+        )
+    os.sched_setaffinity(0, cores)
+
+
+def jumps(footage: Footage, frames: int) -> None:
+    tracker, results = HeadTracker(fps=footage.fps), list[Result]()
+    for start in range(0, frames, 40):
+        tight = 1.5 * tracker.smallest_budget_ms(len(results[-1].faces)) if results else None
+        tracker.budget_ms = tight if start % 80 else 1000
+        results += footage.play(tracker, 40, start)
+    steps = _steps(results)
+    if steps[True]:
+        print(
+            f"{footage.name}: the pose moves {np.mean(steps[True]):.2f}° at a change of resolution "
+            f"({len(steps[True])} of them), and {np.mean(steps[False]):.2f}° in other frames"
+        )
+
+
+def _steps(results: Sequence[Result]) -> dict[bool, list[float]]:
+    """Degrees from frame to frame, by whether the resolution changed."""
+    steps: dict[bool, list[float]] = {True: [], False: []}
+    for earlier, later in pairwise(results):
+        before = {face.id: face for face in earlier.faces}
+        for face in later.faces:
+            if was := before.get(face.id):
+                turn = rotation.degrees_between(was.quaternion, face.quaternion)
+                steps[was.resolution != face.resolution].append(turn)
+    return steps
+
+
+def _all_footage(videos: list[Path]) -> Iterator[Footage]:
+    for count in (1, 5, 20):
+        yield Footage(f"720p, {count} face(s)", [scene(crowd(count, i)) for i in range(60)], 30)
+    for path in videos:
+        with open_source(path) as source:
+            yield Footage(path.stem, [frame.image for frame in source], source.fps)
+
+
+def main(
+    videos: Annotated[list[Path] | None, typer.Argument()] = None,
+    frames: Annotated[int, typer.Option(min=80)] = 600,
+) -> None:
+    cv2.setNumThreads(1)
+    logging.getLogger("cbof").setLevel(logging.ERROR)
+    everything = list(_all_footage(videos or []))
+    print(
+        hardware(),
+        "\nPairs are late frames, and faces reported as a share of those with no budget.\n",
+    )
+    sides = " | ".join(f"Fixed {side}" for side in PoseEstimator().resolutions)
+    print(f"| Budget | ms | Chosen | Error, ° | Oracle, ° | {sides} |\n" + "|---" * 8 + "|")
+    for footage in everything:
+        compare(footage, frames)
+    for footage in everything[:2]:
+        against_a_rival(footage, frames // 2)
+    print()
+    for footage in everything:
+        jumps(footage, frames)
+
+
+if __name__ == "__main__":
+    typer.run(main)
