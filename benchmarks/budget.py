@@ -104,9 +104,7 @@ def compare(footage: Footage, frames: int) -> None:
     footage.play(tracker, _SETTLING, _SETTLING + frames)
     smallest = tracker.smallest_budget_ms(max(len(result.faces) for result in free))
     budgets = {"smallest": smallest, "half": spend / 2, "¾": spend * 0.75, "1½": spend * 1.5}
-    print(
-        f"| **{footage.name}** | {spend:.2f} unhindered, {sum(choosing) / spend:.1%} of it choosing |"
-    )
+    print(f"| **{footage.name}** | {spend:.2f} unhindered, {sum(choosing) / spend:.1%} choosing |")
     for label, budget in budgets.items():
         cells = []
         for contestant in (tracker, *fixed.values()):
@@ -156,7 +154,8 @@ def against_a_rival(footage: Footage, frames: int) -> None:
         sides = [face.resolution for result in results for face in result.faces]
         changes = len(_steps(results)[True])
         print(
-            f"| {name} | {mean(r.late for r in results):.1%} | {len(sides) / frames:.1f} | {mean(sides):.1f} | {changes} |"
+            f"| {name} | {mean(r.late for r in results):.1%} | {len(sides) / frames:.1f} | "
+            f"{mean(sides):.1f} | {changes} |"
         )
     os.sched_setaffinity(0, cores)
 

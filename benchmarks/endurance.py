@@ -72,9 +72,7 @@ def start_up() -> None:
         )
         times = [[_seconds_to_first_line(command) for command in commands] for _ in range(9)]
     imports, first = map(median, zip(*times, strict=True))
-    print(
-        f"Imports alone: {imports:.2f} s; first result: {first:.2f} s, {first / imports:.1f} times as long"
-    )
+    print(f"Imports: {imports:.2f} s; first result: {first:.2f} s, or {first / imports:.1f} times")
 
 
 def _seconds_to_first_line(arguments: list[str]) -> float:

@@ -1,6 +1,5 @@
 """What each step of a frame costs on this device, and how that drifts."""
 
-import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -64,11 +63,12 @@ def measure_costs(estimator: Estimator, detector: Detector, clock: Clock) -> Cos
             start = clock()
             step()
             times[name].append(clock() - start)
-    # Interruptions only ever add, so a low quantile is the steadier estimate.
-    seconds = {name: statistics.median_low(sorted(found[1:])[:-1]) for name, found in times.items()}
+    seconds = {name: min(found) for name, found in times.items()}  # interruptions only ever add
+    looks = {rung.resolution: seconds[rung.resolution] for rung in estimator.ladder}
     extra_samples = (samples_per_side(_COARSE_STEP) ** 2 - 1) * middling[0] * middling[1]
     return Costs(
-        {rung.resolution: seconds[rung.resolution] for rung in estimator.ladder},
+        # Noise must not make a small resolution look dearer than a large one.
+        {side: min(looks[r] * (side / r) ** 0.2 for r in looks if r >= side) for side in looks},
         {shape: seconds[shape] for shape in TILE_SHAPES},
         max(seconds["coarse"] - seconds[middling], 0.0) / extra_samples,
     )

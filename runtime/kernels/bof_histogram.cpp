@@ -73,10 +73,10 @@ Codebook::Codebook(const float* values, const Shape& shape, const float* sigma,
         const double offset = row[d] - centre[d];
         return offset * offset;
       });
-      const bool fits = norm < 1e30 && width > 1e-18f && width < 1e18f;
+      const bool fits = norm < 1e30 && width > 1e-15f && width < 1e15f;
       fits_float32_ = fits_float32_ && fits;
       norms_[s * padded + k] = fits ? static_cast<float>(norm) : 0;
-      scales_[s * padded + k] = fits ? static_cast<float>(-1.4426950408889634 / width) : 0;
+      scales_[s * padded + k] = fits ? static_cast<float>(std::pow(1.4426950408889634 / width, 2)) : 0;
     }
   }
 }

@@ -23,7 +23,7 @@ struct RegionCodebook {
   const float* centre;    // [D], the codewords' mean; taken off both sides, it lessens cancellation
   const float* panels;    // [K / kPanel][D][kPanel] of -2 (v - centre)
   const float* norms;     // [K] of |v - centre|^2
-  const float* scales;    // [K] of -log2(e) / sigma
+  const float* scales;    // [K] of (log2(e) / sigma)^2
 };
 
 // Positions [first, first + count) of a region, counted in row order.

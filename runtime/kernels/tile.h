@@ -10,17 +10,21 @@ namespace cbof {
 namespace {
 
 // 2^x for x <= 0, within 3e-6 of its size: a minimax quartic on the fraction.
-template <class S>
-typename S::Vector exp2(typename S::Vector x) {
+// Stage by stage over several vectors, because one alone is a long chain that stalls the core.
+template <class S, size_t kCount>
+void exp2(typename S::Vector (&x)[kCount]) {
   const auto rounder = S::splat(12582912.0f + 127);  // leaves a biased exponent in the low bits
-  x = S::max(x, S::splat(-60));  // far enough from denormals, which are slow
-  const auto shifted = S::add(x, rounder);
-  const auto fraction = S::sub(x, S::sub(shifted, rounder));
-  auto power = S::fma(S::splat(0.00957010206f), fraction, S::splat(0.0559178632f));
-  power = S::fma(power, fraction, S::splat(0.240247448f));
-  power = S::fma(power, fraction, S::splat(0.693121814f));
-  power = S::fma(power, fraction, S::splat(0.999999261f));
-  return S::mul(power, S::low_bits_as_exponent(shifted));
+  typename S::Vector shifted[kCount], power[kCount];
+#define CBOF_EACH CBOF_UNROLL for (size_t i = 0; i < kCount; ++i)
+  CBOF_EACH x[i] = S::max(x[i], S::splat(-60));  // far enough from denormals, which are slow
+  CBOF_EACH shifted[i] = S::add(x[i], rounder);
+  CBOF_EACH x[i] = S::sub(x[i], S::sub(shifted[i], rounder));
+  CBOF_EACH power[i] = S::fma(S::splat(0.00957010206f), x[i], S::splat(0.0559178632f));
+  CBOF_EACH power[i] = S::fma(power[i], x[i], S::splat(0.240247448f));
+  CBOF_EACH power[i] = S::fma(power[i], x[i], S::splat(0.693121814f));
+  CBOF_EACH power[i] = S::fma(power[i], x[i], S::splat(0.999999261f));
+  CBOF_EACH x[i] = S::mul(power[i], S::low_bits_as_exponent(shifted[i]));
+#undef CBOF_EACH
 }
 
 // values[k][strip] = (norms[k], or else what it held) + tile[:, strip] . panel[:, k]
@@ -77,7 +81,7 @@ class Tile {
       runs_[v].locate(span, positions - v * kLanes, row, column);
       squares_[v] = S::splat(0);
       nearest_[v] = S::splat(3e38f);
-      top_[v] = S::splat(-3e38f);
+      least_[v] = S::splat(3e38f);
     }
   }
 
@@ -93,7 +97,7 @@ class Tile {
         for (size_t k = 0; k < codewords; k += kPanel) {
           product<S, decltype(strip)::kVectors>(tile + at, book_.panels + k * channels + from * kPanel, depth,
                                      from == 0 ? book_.norms + k : nullptr, values_ + k * kTileStride + at);
-          if (last) to_logits(strip, k, codewords - k < kPanel ? codewords - k : kPanel);
+          if (last) square_logits(strip, k, codewords - k < kPanel ? codewords - k : kPanel);
         }
         if (last) add_softmax(strip, lane_sums, sums);
       });
@@ -101,25 +105,26 @@ class Tile {
   }
 
  private:
-  // Called panel by panel, so that these roots overlap the next panel's product.
+  // The softmax's maximum is found among the squares, so that the roots can share a loop with the
+  // exponentials, which use other units of the core.
   template <size_t kVectors>
-  void to_logits(Strip<kVectors> strip, size_t first, size_t count) {
+  void square_logits(Strip<kVectors> strip, size_t first, size_t count) {
     float* values = values_ + first * kTileStride;
     const float* scales = book_.scales + first;
     CBOF_UNROLL for (size_t i = 0; i < kVectors; ++i) {
       const size_t v = strip.first + i;
-      Vector nearest = nearest_[v], top = top_[v];
+      Vector nearest = nearest_[v], least = least_[v];
       const Vector squares = squares_[v];
       CBOF_UNROLL for (size_t k = 0; k < kPanel; ++k) {
         if (k == count) break;
         float* value = values + k * kTileStride + v * kLanes;
         const Vector squared = S::add(S::load(value), squares);
-        const Vector logit = S::mul(S::sqrt(squared), S::splat(scales[k]));
+        const Vector scaled = S::mul(squared, S::splat(scales[k]));
         nearest = S::min(nearest, squared);  // if negative, `settle` discards the NaN root
-        top = S::max(top, logit);
-        S::store(value, logit);
+        least = S::min(least, scaled);
+        S::store(value, scaled);
       }
-      nearest_[v] = nearest, top_[v] = top;
+      nearest_[v] = nearest, least_[v] = least;
     }
   }
 
@@ -127,15 +132,25 @@ class Tile {
   void add_softmax(Strip<kVectors> strip, float* lane_sums, double* sums) {
     const size_t codewords = book_.codewords;
     float* values = values_ + strip.first * kLanes;
-    Vector top[kVectors], total[kVectors], share[kVectors];
-    CBOF_UNROLL for (size_t v = 0; v < kVectors; ++v) top[v] = top_[strip.first + v], total[v] = S::splat(0);
-    for (size_t k = 0; k < codewords; ++k)
+    Vector* least = least_ + strip.first;
+    Vector total[kVectors], share[kVectors], roots[kVectors], weights[kVectors];
+    CBOF_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+      least[v] = S::sqrt(least[v]), total[v] = S::splat(0);
+      roots[v] = S::sqrt(S::load(values + v * kLanes));
+    }
+    for (size_t k = 0; k < codewords; ++k) {
+      float* row = values + k * kTileStride;
+      const float* next = k + 1 < codewords ? row + kTileStride : row;  // roots run a row ahead
       CBOF_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-        float* value = values + k * kTileStride + v * kLanes;
-        const Vector weight = exp2<S>(S::sub(S::load(value), top[v]));
-        S::store(value, weight);
-        total[v] = S::add(total[v], weight);
+        weights[v] = S::sub(least[v], roots[v]);
+        roots[v] = S::sqrt(S::load(next + v * kLanes));
       }
+      exp2<S>(weights);
+      CBOF_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+        S::store(row + v * kLanes, weights[v]);
+        total[v] = S::add(total[v], weights[v]);
+      }
+    }
     CBOF_UNROLL for (size_t v = 0; v < kVectors; ++v) share[v] = settle(strip.first + v, total[v], sums);
     for (size_t k = 0; k < codewords; ++k) {
       Vector sum = S::load(lane_sums + k * kLanes);
@@ -156,7 +171,7 @@ class Tile {
     const Vector magnitude = S::fma(squares_[v], S::splat(4), S::splat(1e-30f));
     const Vector cancellation = S::div(magnitude, S::max(nearest_[v], S::splat(0)));
     const Vector distance_error = S::fma(cancellation, S::splat(1.5e-7f), S::splat(2.5e-7f));
-    const Vector logit_error = S::mul(distance_error, S::fma(top_[v], S::splat(-0.693f), S::splat(4)));
+    const Vector logit_error = S::mul(distance_error, S::fma(least_[v], S::splat(0.693f), S::splat(4)));
     const Vector contested = S::min(S::sub(S::splat(1.0001f), share), S::splat(0.25f));
     const Vector risk = S::mul(logit_error, contested);
     constexpr float kTolerated = 5e-5f;
@@ -181,10 +196,10 @@ class Tile {
 
   const RegionCodebook& book_;
   const Span& span_;
-  float* values_;  // [K][kTileStride]: partial squares, then logits, then weights
+  float* values_;  // [K][kTileStride]: partial squares, then squared logits, then weights
   size_t vectors_;
   Runs<S> runs_[kMostVectors];
-  Vector squares_[kMostVectors], nearest_[kMostVectors], top_[kMostVectors];
+  Vector squares_[kMostVectors], nearest_[kMostVectors], least_[kMostVectors];
 };
 
 template <class S>

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import threading
+from contextlib import suppress
 from typing import NoReturn
 
 from cbof.runtime.errors import CbofError, missing_extra
@@ -21,7 +22,8 @@ def main() -> NoReturn:
     status = _run()
     if any(thread.daemon for thread in threading.enumerate()):
         # A thread stuck in a stalled stream would crash the interpreter's orderly shutdown.
-        sys.stderr.flush()
+        with suppress(OSError):
+            sys.stdout.flush()
         os._exit(status)
     sys.exit(status)
 

@@ -76,9 +76,8 @@ def build(
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as progress:
-        config.progress_monitor = monitor = _Monitor(progress)
+        config.progress_monitor = _Monitor(progress)
         plan = builder.build_serialized_network(network, config)
-        del monitor  # held until here, since the configuration does not own it
     if plan is None:
         raise LOGGER.failure("build an engine")
     return bytes(plan)

@@ -34,6 +34,7 @@ def deliver(
 
     def stop(number: int, frame: FrameType | None) -> None:
         nonlocal stopped_by
+        _ignore_signals()
         stopped_by = signal.Signals(number)
         raise KeyboardInterrupt
 
@@ -61,8 +62,7 @@ def deliver(
     except (CbofError, OSError) as error:
         failures.insert(0, error)
     finally:
-        for number in _SIGNALS:  # closing takes a bounded time, and must not be cut short
-            signal.signal(number, signal.SIG_IGN)
+        _ignore_signals()
         failures += _close(sinks)
     if summary.frames:
         say(str(summary))
@@ -74,6 +74,12 @@ def deliver(
     if stopped_by:
         say(f"Stopped by {stopped_by.name}; the outputs are complete up to here")
         raise typer.Exit(128 + stopped_by)
+
+
+def _ignore_signals() -> None:
+    """Closing takes a bounded time, and must not be cut short."""
+    for number in _SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
 
 
 def _close(sinks: Sequence[Sink]) -> list[Exception]:

@@ -1,5 +1,6 @@
 """`cbof run`."""
 
+import signal
 import sys
 from enum import Enum
 from itertools import islice
@@ -67,6 +68,9 @@ def run(
     max_frames: Annotated[int | None, Option(min=1, help="Stop after this many.")] = None,
 ) -> None:
     """Follow the heads in a camera, stream, video, photo or folder of photos."""
+    # Until there are outputs to finish, die at once: Python's own handler would wait for a
+    # connection or an engine build to return.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     cv2.setNumThreads(1)  # its pool would wake other cores for work that takes microseconds
     tracker = HeadTracker(
         threads=threads,

@@ -51,14 +51,17 @@ def train(
     if threads:
         torch.set_num_threads(threads)
     task: TrainingTask
-    if is_wider(data):
-        if scenes or detector:
-            raise CbofError(f"--scenes and --detector are for pose, and {data} trains a detector")
-        (task, checksum), sizes = recipes.detector_task(data, portraits, batch), ()
-    elif portraits:
-        raise CbofError(f"--portraits is for a detector, and {data} is not WIDER FACE")
-    else:
-        task, checksum = recipes.pose_task(data, scenes, sizes, batch, seed, detector)
+    with progress_bar("Reading the data", None):
+        if is_wider(data):
+            if scenes or detector:
+                raise CbofError(
+                    f"--scenes and --detector are for pose, and {data} trains a detector"
+                )
+            (task, checksum), sizes = recipes.detector_task(data, portraits, batch), ()
+        elif portraits:
+            raise CbofError(f"--portraits is for a detector, and {data} is not WIDER FACE")
+        else:
+            task, checksum = recipes.pose_task(data, scenes, sizes, batch, seed, detector)
     settings = Settings(epochs, batch, learning_rate, seed, sizes, checksum)
     trainer = Trainer(task, settings, out, credit or data.resolve().name, terms)
     say(f"{'Resuming' if trainer.step else 'Starting'} at step {trainer.step} of {trainer.steps}")
