@@ -23,7 +23,7 @@ from cbof.benchmarks.oracle import least_error
 from cbof.benchmarks.scenes import crowd, scene
 from cbof.benchmarks.timing import hardware
 from cbof.runtime import rotation
-from cbof.runtime.budget import Planner, Subject
+from cbof.runtime.budget import SEARCH_FLOOR, Planner, Subject
 from cbof.runtime.detector import CellDetector
 from cbof.runtime.images import Image
 from cbof.runtime.pose import PoseEstimator
@@ -96,8 +96,7 @@ def compare(footage: Footage, frames: int) -> None:
 
     @cache
     def oracle(options: tuple[tuple[int, ...], ...], budget: float) -> float:
-        wanted = sum(costs[suited[-1]] for suited in options)
-        allowance = (budget - (spend - look - search)) * wanted / (wanted + search)
+        allowance = budget - (spend - look - search) - SEARCH_FLOOR * search
         return least_error(options, costs, errors, allowance) if options else 0.0
 
     tracker.budget_ms = 1000  # it follows the device's speed only under a budget

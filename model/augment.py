@@ -24,7 +24,7 @@ def shrunk(grey: Image, factor: float) -> Image:
 
 
 def degraded(grey: Image, random: Random, blur: float = 1.0) -> Image:
-    """Random blur, exposure and sensor noise. `blur` scales the first."""
+    """Random blur, exposure, sensor noise and compression. `blur` scales the first."""
     if random.random() < 0.08:
         grey = cv2.GaussianBlur(grey, (0, 0), blur * random.uniform(0.4, 1.1))
     if random.random() < 0.06:
@@ -40,6 +40,9 @@ def degraded(grey: Image, random: Random, blur: float = 1.0) -> Image:
         top, left = random.randrange(256), random.randrange(256)
         noise = _NOISE[top : top + grey.shape[0], left : left + grey.shape[1]]
         grey = cv2.addWeighted(grey, 1, noise, random.uniform(1, 7) * gain**0.5, 0, dtype=cv2.CV_8U)
+    if random.random() < 0.05:
+        _, jpeg = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, random.randint(15, 70)])
+        grey = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE), np.uint8)
     return grey
 
 

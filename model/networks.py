@@ -43,7 +43,8 @@ class PoseNet(nn.Module):
     def forward(self, *batches: Tensor) -> Tensor:
         """Answer for one batch or, row after row, for batches of several resolutions."""
         histograms = [self.pool(features) for features in self.backbone(list(batches))]
-        answers: Tensor = self.head(torch.cat(histograms))
+        with torch.autocast(batches[0].device.type, enabled=False):  # bfloat16 steps by 0.4°
+            answers: Tensor = self.head(torch.cat(histograms))
         return answers
 
     @torch.no_grad()

@@ -54,10 +54,10 @@ class BoFPool(nn.Module):
         regions = zip(self._regions(features), self.codebook, self.widths, strict=True)
         with torch.autocast(features.device.type, enabled=False):
             histograms = [
-                torch.softmax(-_distances(positions, codebook) / widths, -1).mean(1)
+                torch.softmax(_distances(positions, codebook) / -widths, -1).mean(1)
                 for positions, codebook, widths in regions
             ]
-        return torch.cat(histograms, 1).to(features.dtype)
+        return torch.cat(histograms, 1).to(self.codebook.dtype)
 
     @torch.no_grad()
     def init_kmeans(self, features: Tensor | Iterable[Tensor], seed: int = 0) -> None:
@@ -102,9 +102,9 @@ class BoFPool(nn.Module):
 
 def _distances(positions: Tensor, codebook: Tensor) -> Tensor:
     # The expanded square cancels near a codeword. On a CPU, float64 mends that at little cost.
-    dtype = (
-        torch.float64 if positions.is_cpu else torch.promote_types(codebook.dtype, torch.float32)
-    )
+    # Features in mixed precision are already coarser than that cancellation.
+    exact = positions.is_cpu and positions.element_size() >= 4
+    dtype = torch.float64 if exact else torch.promote_types(codebook.dtype, torch.float32)
     origin = codebook.detach().to(dtype).mean(0)
     x, v = positions.to(dtype) - origin, codebook.to(dtype) - origin
     squared = x.square().sum(-1, keepdim=True) + v.square().sum(-1) - 2 * x @ v.T

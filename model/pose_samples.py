@@ -103,6 +103,6 @@ def _box_error(random: Random) -> tuple[float, float, float]:
 
 
 def _as_filmed(grey: Image, random: Random) -> Floats:
-    if random.random() < 0.12:
+    if random.random() < 0.16:
         grey = shrunk(grey, log_uniform(random, 16, len(grey)) / len(grey))
     return PREPROCESSING.to_input(obstructed(degraded(grey, random, len(grey) / 64), random))

@@ -90,7 +90,8 @@ class PoseTask:
                 group.append(pose_samples.non_face(*place, resolution, random))
             groups.append(group)
         answers = network(*(as_batch(sample.crop for sample in group) for group in groups))
-        return _loss(answers, [sample for group in groups for sample in group])
+        with torch.autocast(answers.device.type, enabled=False):
+            return _loss(answers, [sample for group in groups for sample in group])
 
     @torch.no_grad()
     def validate(self, network: nn.Module) -> tuple[Rung, ...]:

@@ -25,12 +25,14 @@ def pose_task(
     batch: int,
     seed: int,
     detector: str | None = None,
+    also: Sequence[Path] = (),
 ) -> tuple[PoseTask, str]:
     """The task, and a checksum of its labels."""
     if detector and not scenes:
         raise CbofError("--detector needs --scenes, in which to find its false alarms")
     finder = open_detector(detector, 1, "onnxruntime") if detector else None
     train, val = split_faces(data)
+    train += [face for more in also for face in read_labels(more)]
     photos = split_scenes(scenes)[0] if scenes else []
     store = SceneStore(photos) if photos else None
     alarms = false_alarms(finder, store) if finder and store else []

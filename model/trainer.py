@@ -97,7 +97,8 @@ class Trainer:
         rate = self._settings.learning_rate * min(done / _WARM_UP, 1.002 - done)
         # Seeding by step is what lets a resumed run continue as if unbroken.
         random = Random(f"{self._settings.seed}/{self.step}")
-        loss = self._task.loss(self._network, self.step, done, random)
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = self._task.loss(self._network, self.step, done, random)
         if not loss.isfinite():
             raise CbofError(f"training diverged at step {self.step}: lower --learning-rate")
         torch.autograd.backward(loss)

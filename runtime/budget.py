@@ -15,7 +15,8 @@ _MILLISECONDS = {"": 1.0, "ms": 1.0, "s": 1000.0, "us": 0.001, "µs": 0.001, "μ
 _BUDGET = r"\s*(?![1-9]\d*,\d{3}(?!\d))(\d*[.,]?\d+)\s*(\S*)\s*"
 _MOST_UPSCALING = 1.5  # a resolution over the face's side; the crop is 1.3 sides wide
 _SIZE_SLACK = 1.1  # a face that hovers at that limit keeps its resolution
-_CLIMBING_MARGIN = 0.88
+SEARCH_FLOOR = 0.6  # of its full rate
+_CLIMBING_MARGIN = 0.08  # of the time
 _FRAMES_BEFORE_CLIMBING = 25
 
 
@@ -73,12 +74,12 @@ class Planner:
     def choose(self, subjects: Sequence[Subject], time: float, search: float) -> list[int]:
         """Resolutions for faces in order of importance, given what searching would like to spend.
 
-        When `time` is short, faces and search give way in proportion, but the faces always get
-        their cheapest resolution.
+        When `time` is short the search gives way first, down to its floor, and then the faces,
+        down to their cheapest resolution.
         """
         options = [self.suited_to(subject) for subject in subjects]
         wanted = sum(self._costs[suited[-1]] for suited in options)
-        allowance = time * wanted / (wanted + search) if subjects else 0.0
+        allowance = time - SEARCH_FLOOR * search
         chosen = [suited[0] for suited in options]
         spent = sum(self._costs[resolution] for resolution in chosen)
         self._resting = max(self._resting - 1, 0)
@@ -93,8 +94,10 @@ class Planner:
                     if not fits:
                         self._resting = _FRAMES_BEFORE_CLIMBING
                 else:
-                    ample = 2 * wanted <= allowance
-                    fits = total <= allowance * _CLIMBING_MARGIN and (ample or not self._resting)
+                    ample = 2 * (wanted + search) <= time
+                    fits = ample or (
+                        total + _CLIMBING_MARGIN * time <= allowance and not self._resting
+                    )
                 if fits:
                     chosen[index], spent = suited[rung], total
         return chosen

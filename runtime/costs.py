@@ -1,4 +1,4 @@
-"""What each step of a frame costs on this device, and how that drifts."""
+"""What each step of a frame costs on this device."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -72,34 +72,3 @@ def measure_costs(estimator: Estimator, detector: Detector, clock: Clock) -> Cos
         {shape: seconds[shape] for shape in TILE_SHAPES},
         max(seconds["coarse"] - seconds[middling], 0.0) / extra_samples,
     )
-
-
-class Pace:
-    """How many times slower than its `Costs` the device now runs: up at once, down slowly."""
-
-    _JUMP = 1.25
-    _REST_FRAMES = 20
-    _GAIN = 0.04
-
-    def __init__(self) -> None:
-        self.typical = 1.0  # for choosing resolutions
-        self._last = 1.0
-        self._spread = 0.05
-        self._resting = 0
-
-    @property
-    def cautious(self) -> float:
-        """For deciding whether one more step fits."""
-        return max(self.typical, min(self._last, 3 * self.typical)) * (1.1 + 3 * self._spread)
-
-    def observe(self, slowdown: float) -> None:
-        # One slow frame is an interruption; two running are a slower device.
-        sustained, self._last = min(slowdown, self._last), slowdown
-        if sustained > self._JUMP * self.typical:
-            self.typical, self._resting = sustained, self._REST_FRAMES
-            return
-        surprise = min(max(slowdown / self.typical - 1, -0.5), 0.5)
-        self._spread += self._GAIN * (max(surprise, 0.0) - self._spread)
-        self._resting = max(self._resting - 1, 0)
-        if surprise > 0 or not self._resting:
-            self.typical *= 1 + self._GAIN * surprise

@@ -137,7 +137,7 @@ class HeadTracker:
         seconds = math.inf if budget_ms is None else budget_ms / 1000
         tracks = self._follower.step(image, frame.time, frame.period, started, seconds)
         faces = [self._face(track, width, height) for track in tracks]
-        ended = self._follower.finish(len(faces))
+        ended = self._follower.finish()
         if frame.independent:
             self._follower.restart()
         age_ms = None if frame.decoded_at is None else (ended - frame.decoded_at) * 1000

@@ -3,6 +3,7 @@
 import mmap
 import tempfile
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -42,13 +43,14 @@ class FaceStore:
         self.squares: list[Square] = []
         self.angles = [face.angles for face in faces]
         self.rotations = [from_angles(*face.angles) for face in faces]
+        self._read_grey = lru_cache(1)(lambda photo: to_grey(read_photo(photo)))  # group photos
         self.images = GreyStore(map(self._surroundings, faces))
 
     def __len__(self) -> int:
         return len(self.squares)
 
     def _surroundings(self, face: PosedFace) -> Image:
-        grey = to_grey(read_photo(face.photo))
+        grey = self._read_grey(face.photo)
         height, width = grey.shape
         x, y, side = face.square_in(height, width)
         if not (0 <= x <= width and 0 <= y <= height):

@@ -23,11 +23,11 @@ class OnnxRuntimeRunner:
     name = "onnxruntime"
 
     def __init__(self, model: bytes, threads: int = 1, fused: bool = True) -> None:
-        self._session = open_session(model, threads, fused)
-        self._input = self._session.get_inputs()[0].name
-        self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
-        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.session = open_session(model, threads, fused)
+        self._input = self.session.get_inputs()[0].name
+        self.outputs: list[str] = [output.name for output in self.session.get_outputs()]
+        self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
 
     def __call__(self, batch: Floats) -> Floats:
-        answers: Floats = self._session.run(self.outputs, {self._input: batch})[0]
+        answers: Floats = self.session.run(self.outputs, {self._input: batch})[0]
         return answers

@@ -104,6 +104,16 @@ def test_a_steady_device_keeps_steady_resolutions(budget):
     assert sum(a != b for a, b in pairwise(chosen)) <= 4
 
 
+def test_it_learns_to_leave_room_for_a_rival():
+    device, _ = settled(5)
+    device.rival = (3, 4)
+    log = device.run(1000, 7.5)
+    assert (times(log[3:]) > 7.5).mean() <= 0.01
+    assert np.mean([len(faces) for _, faces in log]) > 4.95
+    device.rival = None
+    assert resolutions(device.run(500, 7.5))[-1] == [64] * 5
+
+
 def test_one_interruption_changes_nothing():
     device, unhindered = settled(5)
     device.slowdown = 6

@@ -24,6 +24,7 @@ class Device:
     def __init__(self, faces=(), ladder=LADDER, noise=0.04, max_faces=100):
         self.ladder, self.faces = ladder, dict(faces)
         self.now, self.slowdown, self.frame = 0.0, 1.0, 0
+        self.rival = None  # the milliseconds that the scheduler gives us, and then a rival
         self._noise, self._random = noise, Random(0)
         costs = measure_costs(self, self, self.clock)
         self.follower = Follower(self, self, ladder, costs, self.clock, max_faces, True)
@@ -36,6 +37,9 @@ class Device:
         self.now += (
             milliseconds / 1000 * self.slowdown * self._random.lognormvariate(0, self._noise)
         )
+
+        if self.rival and self.now - self._woke > self.rival[0] / 1000:
+            self.now = self._woke = self.now + self.rival[1] / 1000
 
     def _visible(self):
         squares = list(self.faces.items())
@@ -73,10 +77,10 @@ class Device:
         """For each frame: its milliseconds, and each reported id's square and resolution."""
         log = []
         for _ in range(frames):
-            start = self.now
+            start = self._woke = self.now
             tracks = self.follower.step(IMAGE, self.frame * PERIOD, PERIOD, start, budget_ms / 1000)
             self._spend(0.02 * (len(tracks) + 1))
-            spent = (self.follower.finish(len(tracks)) - start) * 1000
+            spent = (self.follower.finish() - start) * 1000
             log.append((spent, {track.id: (track.square, track.resolution) for track in tracks}))
             self.frame += 1
         return log

@@ -27,6 +27,7 @@ def train(
     portraits: Annotated[
         Path | None, Option(help="Detector: a pose folder, for more turned heads.")
     ] = None,
+    also: list[Path] | None = None,
     epochs: Annotated[int, Option(min=1)] = 60,
     batch: Annotated[int, Option(min=2, max=4096, help="Images a step.")] = 96,
     learning_rate: Annotated[float, Option(min=0)] = 4e-3,
@@ -61,7 +62,7 @@ def train(
         elif portraits:
             raise CbofError(f"--portraits is for a detector, and {data} is not WIDER FACE")
         else:
-            task, checksum = recipes.pose_task(data, scenes, sizes, batch, seed, detector)
+            task, checksum = recipes.pose_task(data, scenes, sizes, batch, seed, detector, also or ())
     settings = Settings(epochs, batch, learning_rate, seed, sizes, checksum)
     trainer = Trainer(task, settings, out, credit or data.resolve().name, terms)
     say(f"{'Resuming' if trainer.step else 'Starting'} at step {trainer.step} of {trainer.steps}")

@@ -1,0 +1,75 @@
+"""Have opentrack's network label more faces, as a CSV that `cbof train` reads."""
+
+import csv
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import numpy as np
+import typer
+
+from cbof.benchmarks.peers import OpenTrack
+from cbof.model.data.wider import is_wider
+from cbof.model.recipes import split_scenes
+from cbof.runtime import rotation
+from cbof.runtime.boxes import Square
+from cbof.runtime.files import atomic_path
+from cbof.runtime.images import Image, read_photo, to_grey
+from cbof.runtime.rotation import Quaternion
+
+_SMALLEST_FACE = 32
+_MOST_DISAGREEMENT = 6.0  # degrees, between any one view and the mean
+_VIEWS = ((False, 0.05), (True, 0.05), (False, -0.05), (True, -0.05))  # mirrored, log scale
+
+
+def label(teacher: OpenTrack, image: Image, face: Square) -> tuple[Quaternion, Square] | None:
+    """The mean over several views; None where they disagree."""
+    found = teacher.look(image, face)[1]
+    if found.overlap(face) < 0.4:
+        return None
+    views = [teacher.look(image, found.moved(0, 0, scale), mirror) for mirror, scale in _VIEWS]
+    poses = np.array([pose for pose, _ in views])
+    mean = rotation.normalised(*(np.sign(poses @ poses[0]) @ poses).tolist())
+    if max(rotation.degrees_between(pose, mean) for pose, _ in views) > _MOST_DISAGREEMENT:
+        return None
+    return mean, Square(*np.mean([square for _, square in views], 0).tolist())
+
+
+def _faces(data: Path) -> Iterator[tuple[Path, Image, Square]]:
+    if is_wider(data):
+        for scene in split_scenes(data)[0]:
+            image = to_grey(read_photo(scene.photo))
+            for square, clear in zip(scene.squares, scene.clear, strict=True):
+                if clear and square.side >= _SMALLEST_FACE:
+                    yield scene.photo, image, square
+        return
+    for photo in sorted(data.rglob("*.jpg")):
+        image = to_grey(read_photo(photo))
+        height, width = image.shape
+        yield photo, image, Square(width / 2, height * 0.56, (height * width) ** 0.5 * 0.72)
+
+
+def main(
+    opentrack: Path,
+    data: Annotated[Path, typer.Argument(help="WIDER FACE, or a folder of close-up portraits.")],
+    out: Path,
+) -> None:
+    cv2.setNumThreads(1)
+    teacher, seen, kept = OpenTrack(opentrack), 0, 0
+    with atomic_path(out) as draft, draft.open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["file", "yaw", "pitch", "roll", "x0", "y0", "x1", "y1"])
+        for photo, image, face in _faces(data):
+            seen += 1
+            answer = label(teacher, image, face)
+            if answer and 0 < answer[1].x < image.shape[1] and 0 < answer[1].y < len(image):
+                kept += 1
+                numbers = (*rotation.to_angles(answer[0]), *answer[1].box)
+                table.writerow([os.path.relpath(photo, out.parent), *np.round(numbers, 2)])
+    print(f"Labelled {kept} of {seen} faces in {out}")
+
+
+if __name__ == "__main__":
+    typer.run(main)
