@@ -1,4 +1,4 @@
-"""Other people's head-pose networks, each fed as its makers feed it. The user supplies the files."""
+"""Other head-pose networks, each fed as its makers feed it. The user supplies the files."""
 
 from pathlib import Path
 

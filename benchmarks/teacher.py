@@ -12,7 +12,7 @@ import typer
 
 from cbof.benchmarks.peers import OpenTrack
 from cbof.model.data.wider import is_wider
-from cbof.model.recipes import split_scenes
+from cbof.model.recipes.faces import training_scenes
 from cbof.runtime import rotation
 from cbof.runtime.boxes import Square
 from cbof.runtime.files import atomic_path
@@ -39,7 +39,7 @@ def label(teacher: OpenTrack, image: Image, face: Square) -> tuple[Quaternion, S
 
 def _faces(data: Path) -> Iterator[tuple[Path, Image, Square]]:
     if is_wider(data):
-        for scene in split_scenes(data)[0]:
+        for scene in training_scenes(data):
             image = to_grey(read_photo(scene.photo))
             for square, clear in zip(scene.squares, scene.clear, strict=True):
                 if clear and square.side >= _SMALLEST_FACE:

@@ -1,54 +1,153 @@
 """Export, compare with PyTorch, and only then write."""
 
+import copy
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import onnx
 import torch
 from torch import nn
 
 from cbof.export.graph import to_onnx, to_plain
 from cbof.model.checkpoint import Checkpoint, checkpoint_file
+from cbof.model.pooling import BoFPool
+from cbof.runtime.backends import InputShape
 from cbof.runtime.backends.agreement import TOLERANCE, worst_disagreement
 from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
-from cbof.runtime.errors import CbofError
+from cbof.runtime.crop import Preprocessing
+from cbof.runtime.description import (
+    LARGEST_RESOLUTION,
+    PHOTO_TASKS,
+    SMALLEST_RESOLUTION,
+    Description,
+    Rung,
+    Task,
+)
+from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.files import PathLike, check_outputs, write_atomically
 from cbof.runtime.images import Floats
 from cbof.runtime.model_file import probe_input
 
+_UNIT_RANGE = {
+    1: Preprocessing("scale", 1.0, "grey", (0.0,), (1.0,)),
+    3: Preprocessing("scale", 1.0, "rgb", (0.0,) * 3, (1.0,) * 3),
+}
 
-def export(checkpoint: PathLike, out: PathLike, plain: bool = False) -> float:
-    """Write the checkpoint as ONNX, and return the file's largest difference from PyTorch."""
-    check_outputs([out], [checkpoint_file(checkpoint)])
-    loaded = Checkpoint.load(checkpoint)
-    model = to_onnx(loaded.network)
+
+def export(
+    source: PathLike | nn.Module,
+    out: PathLike,
+    plain: bool = False,
+    *,
+    resolutions: Sequence[int] | Mapping[int, float] = (64,),
+    class_names: Sequence[str] = (),
+    task: Task = "classification",
+    preprocessing: Preprocessing | None = None,
+    training_data: str = "not stated",
+    terms: str = "not stated",
+) -> float:
+    """Write a checkpoint or a module as ONNX, and return its largest difference from PyTorch.
+
+    >>> export("runs/model", "model.onnx")
+    >>> export(network, "model.onnx", resolutions={32: 4.1, 64: 2.7}, class_names=["cat", "dog"])
+
+    The keywords describe your own module, which takes N x 1 or 3 x H x W and gives N x C.
+    `resolutions` may map each to its validation error. Without `preprocessing`, the module is
+    given grey or RGB from 0 to 1.
+    """
+    if isinstance(source, nn.Module):
+        check_outputs([out], [])
+        network = copy.deepcopy(source).cpu().float().eval()
+        preprocessing = preprocessing or _unit_range(network)
+        ladder = _ladder(resolutions)
+        outputs = _outputs(network, preprocessing.channels, [rung.resolution for rung in ladder])
+        names = tuple(map(str, class_names)) or tuple(map(str, range(outputs)))
+        if task not in PHOTO_TASKS or len(set(names)) != outputs or len(names) != outputs:
+            raise CbofError(
+                f"a module is for classification or regression, with a name of its own for each "
+                f"of its {outputs} outputs, not {task} with {len(set(names))} names"
+            )
+        parameters = sum(parameter.numel() for parameter in network.parameters())
+        description = Description(
+            task, preprocessing, ladder, training_data, terms, names, parameters
+        )
+        description = replace(description, validated=isinstance(resolutions, Mapping))
+    else:
+        check_outputs([out], [checkpoint_file(source)])
+        loaded = Checkpoint.load(source)
+        network, description = loaded.network, loaded.description
+    return _write(network, description, out, plain)
+
+
+def _write(network: nn.Module, description: Description, out: PathLike, plain: bool) -> float:
+    channels, largest = description.preprocessing.channels, max(description.resolutions)
+    shapes = [(channels, side, side) for side in description.resolutions]
+    if not (fixed := getattr(network, "fixed_size", False)):
+        shapes.append((channels, largest // 16 * 16 + 21, largest // 16 * 16 + 39))
+    model = to_onnx(network, shapes[-1], fixed)
     if plain:
         model = to_plain(model)
-    probe = _torch_answer(loaded.network, probe_input()).ravel().tolist()
-    description = replace(loaded.description, probe=tuple(round(value, 5) for value in probe))
+    probe = _torch_answer(network, probe_input(description)).ravel().tolist()
+    description = replace(description, probe=tuple(round(value, 5) for value in probe))
     onnx.helper.set_model_props(model, description.to_metadata())
     onnx.checker.check_model(model)
     content = model.SerializeToString()
-    worst = verify(content, loaded.network, description.resolutions)
+    worst = verify(content, network, shapes)
     write_atomically(out, content)
     return worst
 
 
-def verify(model: bytes, network: nn.Module, resolutions: tuple[int, ...]) -> float:
-    """Compare at every resolution and at an odd, non-square size, with and without the kernel."""
-    even = max(resolutions) // 16 * 16
-    shapes = [(1, side, side) for side in resolutions] + [(1, even + 5, even + 23)]
+def verify(model: bytes, network: nn.Module, shapes: Sequence[InputShape]) -> float:
+    """Compare at every shape, with and without the kernel."""
     worst = 0.0
     for fused in (True, False):
-        runner = OnnxRuntimeRunner(model, fused=fused)
-        difference, size = worst_disagreement(runner, partial(_torch_answer, network), shapes)
+        kernel = f"{'with' if fused else 'without'} the kernel, so nothing was written"
+        try:
+            runner = OnnxRuntimeRunner(model, fused=fused)
+            difference, size = worst_disagreement(runner, partial(_torch_answer, network), shapes)
+        except Exception as error:  # onnxruntime's exceptions share no narrower base
+            raise CbofError(f"the exported graph fails {kernel}: {first_line(error)}") from error
         if difference > TOLERANCE:
             raise CbofError(
-                f"the exported graph differs from PyTorch by {difference:.2g} at {size} "
-                f"{'with' if fused else 'without'} the kernel, so nothing was written"
+                f"the exported graph differs from PyTorch by {difference:.2g} at {size} {kernel}"
             )
         worst = max(worst, difference)
     return worst
+
+
+def _unit_range(network: nn.Module) -> Preprocessing:
+    first = next((x for x in network.modules() if isinstance(x, nn.Conv2d | BoFPool)), None)
+    channels = first.channels if isinstance(first, BoFPool) else getattr(first, "in_channels", 3)
+    if channels not in _UNIT_RANGE:
+        raise CbofError(f"the module must take pictures of 1 or 3 channels, not {channels}")
+    return _UNIT_RANGE[channels]
+
+
+def _ladder(resolutions: Sequence[int] | Mapping[int, float]) -> tuple[Rung, ...]:
+    errors = resolutions if isinstance(resolutions, Mapping) else dict.fromkeys(resolutions, 0.0)
+    if not errors or not all(
+        SMALLEST_RESOLUTION <= side <= LARGEST_RESOLUTION and math.isfinite(error)
+        for side, error in errors.items()
+    ):
+        raise CbofError(
+            f"resolutions are from {SMALLEST_RESOLUTION} to {LARGEST_RESOLUTION}, with finite "
+            f"errors, not {resolutions}"
+        )
+    return tuple(Rung(int(side), float(errors[side])) for side in sorted(errors))
+
+
+def _outputs(network: nn.Module, channels: int, resolutions: Sequence[int]) -> int:
+    for side in resolutions:
+        try:
+            answer = _torch_answer(network, np.zeros((2, channels, side, side), np.float32))
+        except (RuntimeError, AttributeError) as error:
+            raise CbofError(f"the module fails at {side} px: {first_line(error)}") from error
+        if answer.ndim != 2:
+            raise CbofError(f"the module must give N x C, not {answer.shape}")
+    return int(answer.shape[1])
 
 
 @torch.no_grad()

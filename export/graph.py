@@ -11,27 +11,33 @@ from torch import nn
 
 from cbof.export.portable import IR_VERSION, OPSET, portable_function
 from cbof.model.networks import PoseNet
+from cbof.runtime.backends import InputShape
+from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.native import OP_DOMAIN
 
 INPUT, OUTPUT = "image", "answer"
 
 
-def to_onnx(network: nn.Module) -> onnx.ModelProto:
-    """A graph with dynamic batch, height and width, and a portable body for the fused op."""
-    sizes = {0: "batch", 2: "height", 3: "width"}
+def to_onnx(network: nn.Module, example: InputShape, fixed: bool = False) -> onnx.ModelProto:
+    """A graph with a dynamic batch and, unless `fixed`, size, and a portable body for the op."""
+    sizes = {0: "batch"} if fixed else {0: "batch", 2: "height", 3: "width"}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists every absent optional op
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        program = torch.onnx.export(
-            _OneBatch(network).eval(),
-            (torch.zeros(2, 1, 72, 88),),
-            input_names=[INPUT],
-            output_names=[OUTPUT],
-            dynamic_shapes=(sizes,),
-            opset_version=OPSET,
-            dynamo=True,
-            verbose=False,
-        )
+        try:
+            program = torch.onnx.export(
+                _OneBatch(network).eval(),
+                (torch.zeros(2, *example),),
+                input_names=[INPUT],
+                output_names=[OUTPUT],
+                dynamic_shapes=(sizes,),
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            cause = first_line(error.__cause__ or error)[:300]
+            raise CbofError(f"PyTorch cannot export this network: {cause}") from error
     assert program is not None
     model: onnx.ModelProto = program.model_proto
     model.ir_version, model.producer_name, model.producer_version = IR_VERSION, "cbof", ""
@@ -41,9 +47,14 @@ def to_onnx(network: nn.Module) -> onnx.ModelProto:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     graph.ClearField("value_info")
-    for node in graph.node:
-        if node.domain == OP_DOMAIN:
-            model.functions.append(portable_function(node.attribute[0].i))
+    fused = [node for node in graph.node if node.domain == OP_DOMAIN]
+    grids = sorted({node.attribute[0].i for node in fused})
+    model.functions.extend(map(portable_function, grids))
+    if len(grids) > 1:  # a body serves one grid, so each node must name its own
+        for function, grid in zip(model.functions[-len(grids) :], grids, strict=True):
+            function.overload = f"grid{grid}"
+        for node in fused:
+            node.overload = f"grid{node.attribute[0].i}"
     return model
 
 

@@ -2,6 +2,7 @@
 
 import math
 from random import Random
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,6 +11,39 @@ from cbof.runtime.images import Image
 
 _LEVELS = np.arange(256) / 255
 _NOISE = np.random.default_rng(0).standard_normal((1280, 1280), np.float32)
+
+
+class Augmentation(NamedTuple):
+    """How much a whole photo is varied."""
+
+    shift: float = 0.0  # of its side
+    turn: float = 0.0  # degrees
+    zoom: float = 1.0
+    exposure: float = 1.0
+    mirror: bool = False
+
+
+AUGMENTATIONS = {
+    "none": Augmentation(),
+    "shift": Augmentation(0.07, 10),
+    "crop": Augmentation(0.1, 10, 1.3, 1.25),
+    "mirror": Augmentation(0.1, 10, 1.3, 1.25, mirror=True),
+}
+
+
+def varied(square: Image, limits: Augmentation, random: Random) -> Image:
+    if not limits.shift:
+        return square
+    side = len(square)
+    zoom = log_uniform(random, limits.zoom**-0.3, limits.zoom)
+    turn = random.uniform(-limits.turn, limits.turn)
+    matrix = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, turn, zoom)
+    matrix[:, 2] += [side * random.uniform(-limits.shift, limits.shift) for _ in range(2)]
+    square = cv2.warpAffine(square, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
+    if limits.exposure > 1:
+        gain = log_uniform(random, 1 / limits.exposure, limits.exposure)
+        square = cv2.convertScaleAbs(square, alpha=gain)
+    return cv2.flip(square, 1) if limits.mirror and random.random() < 0.5 else square
 
 
 def log_uniform(random: Random, low: float, high: float) -> float:

@@ -1,6 +1,7 @@
 """Convolutional blocks that take batches of several resolutions in one step."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,9 +10,17 @@ from torch import Tensor, nn
 from cbof.runtime.images import Floats
 
 
-def as_batch(images: Iterable[Floats]) -> Tensor:
-    """N x 1 x H x W, laid out channels last, which trains quicker on a CPU."""
-    return torch.from_numpy(np.stack(list(images))[..., None]).permute(0, 3, 1, 2)
+def as_batch(images: Iterable[Floats], network: nn.Module) -> Tensor:
+    """N x C x H x W beside the network, laid out channels last, which trains quicker."""
+    pixels = np.stack(list(images))
+    batch = torch.from_numpy(pixels.reshape(*pixels.shape[:3], -1))
+    return batch.to(next(network.parameters()).device).permute(0, 3, 1, 2)
+
+
+class Network(nn.Module):
+    """What a checkpoint holds: `type(network)(**network.arguments)` takes its weights."""
+
+    arguments: dict[str, Any]
 
 
 class ConvNorm(nn.Module):
@@ -54,3 +63,16 @@ class Residual(nn.Module):
     def forward(self, batches: list[Tensor]) -> list[Tensor]:
         changes = self.second(self.first(batches))
         return [torch.relu_(x + change) for x, change in zip(batches, changes, strict=True)]
+
+
+def small_block(channels: int, width: int) -> list[nn.Module]:
+    """Our own backbone's layers: stride 4 after the first three, and 8 at the end."""
+    return [
+        ConvNorm(channels, width // 4, stride=2),
+        ConvNorm(width // 4, width // 2, stride=2),
+        Residual(width // 2),
+        ConvNorm(width // 2, width, stride=2),
+        Residual(width),
+        Residual(width),
+        ConvNorm(width, width, relu=False, kernel=1),
+    ]

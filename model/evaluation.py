@@ -10,13 +10,13 @@ import torch
 from numpy.typing import NDArray
 
 from cbof.model.checkpoint import BEST, Checkpoint
-from cbof.model.data.aflw2000 import ANGLE_LIMIT, read_aflw2000
-from cbof.model.data.faces import PosedFace
-from cbof.model.data.labels_csv import find_labels, read_labels
+from cbof.model.data.fitted_faces import ANGLE_LIMIT
+from cbof.model.data.items import PosedFace
+from cbof.model.data.layouts import read_data
+from cbof.model.data.splits import to_test
 from cbof.model.metrics import angle_errors
 from cbof.runtime import rotation
 from cbof.runtime.description import Description
-from cbof.runtime.errors import CbofError
 from cbof.runtime.images import Floats, read_photo
 from cbof.runtime.model_file import Model
 
@@ -42,29 +42,21 @@ def open_network(model: str) -> tuple[Network, Description]:
     """A bundled name, an ONNX file, a checkpoint or a run's folder."""
     path = Path(model)
     if path.suffix.lower() != ".safetensors" and not (path / BEST).exists():
-        opened = Model(model, "pose", backend="onnxruntime")
+        opened = Model(model, backend="onnxruntime")
         return opened.run, opened.description
     checkpoint = Checkpoint.load(path)
-    if checkpoint.description.task != "pose":
-        raise CbofError(f"checkpoint {model} is a {checkpoint.description.task} model, not pose")
     network = checkpoint.network.requires_grad_(False)
     return lambda batch: network(torch.from_numpy(batch)).numpy(), checkpoint.description
 
 
 def faces_to_test(data: Path) -> tuple[list[PosedFace], str]:
     """The faces, and a few words on which they are."""
-    if labels := find_labels(data):
-        faces = read_labels(labels)
-        if test := [face for face in faces if face.split == "test"]:
-            return test, "the test rows"
-        if any(face.split == "val" for face in faces):
-            return [face for face in faces if face.split == "val"], "the val rows"
-        return faces, "every row"
-    published = read_aflw2000(data)
-    faces = [face for face in published if max(map(abs, face.angles)) <= ANGLE_LIMIT]
-    if not faces:
-        raise CbofError(f"{data} holds neither a CSV of labels nor AFLW2000's .mat files")
-    return faces, f"leaving out {len(published) - len(faces)} with an angle past ±{ANGLE_LIMIT:g}°"
+    dataset = read_data(data, "pose")
+    if dataset.layout != "AFLW2000":
+        return to_test(dataset.faces)
+    faces = [face for face in dataset.faces if max(map(abs, face.angles)) <= ANGLE_LIMIT]
+    left_out = len(dataset.faces) - len(faces)
+    return faces, f"leaving out {left_out} with an angle past ±{ANGLE_LIMIT:g}°"
 
 
 def evaluate(

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from cbof.model.blocks import ConvNorm, Residual
-from cbof.model.pooling import BoFPool
+from cbof.model.blocks import ConvNorm, Network, Residual, small_block
+from cbof.model.rivals import make_pooling
 
 
-class PoseNet(nn.Module):
+class PoseNet(Network):
     """Grey crops of any size -> N x 10.
 
     A row holds R's first two columns (6), the correction to the face's square (right, down,
@@ -15,20 +15,23 @@ class PoseNet(nn.Module):
     """
 
     def __init__(
-        self, width: int = 64, codewords: int = 32, grid: int = 2, hidden: int = 160
+        self,
+        width: int = 64,
+        codewords: int = 32,
+        grid: int = 2,
+        hidden: int = 160,
+        pooling: str = "cbof",
     ) -> None:
         super().__init__()
-        self.arguments = {"width": width, "codewords": codewords, "grid": grid, "hidden": hidden}
-        self.backbone = nn.Sequential(
-            ConvNorm(1, width // 4, stride=2),
-            ConvNorm(width // 4, width // 2, stride=2),
-            Residual(width // 2),
-            ConvNorm(width // 2, width, stride=2),
-            Residual(width),
-            Residual(width),
-            ConvNorm(width, width, relu=False, kernel=1),
-        )
-        self.pool = BoFPool(width, codewords, grid)
+        self.arguments = {
+            "width": width,
+            "codewords": codewords,
+            "grid": grid,
+            "hidden": hidden,
+            "pooling": pooling,
+        }
+        self.backbone = nn.Sequential(*small_block(1, width))
+        self.pool = make_pooling(pooling, width, codewords, grid)
         answer = nn.Linear(hidden, 10)
         self.head = nn.Sequential(
             nn.BatchNorm1d(self.pool.out_features),
@@ -58,7 +61,7 @@ class PoseNet(nn.Module):
         self.head = nn.Sequential(linear, *rest)
 
 
-class DetectorNet(nn.Module):
+class DetectorNet(Network):
     """A grey image of any size -> N x 4 x H/8 x W/8.
 
     A cell holds the logit of a face, its centre's offset in cells (right, down), and the log of
@@ -82,8 +85,7 @@ class DetectorNet(nn.Module):
             self.head.get_parameter("bias").copy_(torch.tensor([-4.0, 0, 0, 1]))
 
     def forward(self, images: Tensor) -> Tensor:
-        cells: Tensor = self.head(self.backbone([images])[0])
+        (features,) = self.backbone([images])
+        with torch.autocast(images.device.type, enabled=False):
+            cells: Tensor = self.head(features.to(self.head.weight.dtype))
         return cells
-
-
-NETWORKS: dict[str, type[PoseNet | DetectorNet]] = {"pose": PoseNet, "detector": DetectorNet}

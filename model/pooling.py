@@ -17,18 +17,19 @@ class BoFPool(nn.Module):
 
     Each of the grid x grid regions has its own `codebook` rows and `sigma` widths. A position x
     votes softmax(-|x - codebook| / sigma), and a region's histogram is the mean vote.
+    With `hard`, a position gives its whole vote to its strongest codeword, except in training.
 
     >>> BoFPool(channels=64, codewords=32)(torch.randn(5, 64, 9, 7)).shape
     torch.Size([5, 128])
     """
 
-    def __init__(self, channels: int, codewords: int, grid: int = 2) -> None:
+    def __init__(self, channels: int, codewords: int, grid: int = 2, hard: bool = False) -> None:
         super().__init__()
         if min(channels, codewords, grid) < 1:
             raise CbofError(
                 f"channels, codewords and grid must be at least 1, not {channels, codewords, grid}"
             )
-        self.channels, self.codewords, self.grid = channels, codewords, grid
+        self.channels, self.codewords, self.grid, self.hard = channels, codewords, grid, hard
         self.codebook = nn.Parameter(torch.randn(grid * grid, codewords, channels) / 2)
         self.sigma = nn.Parameter(torch.ones(grid * grid, codewords))
 
@@ -42,7 +43,8 @@ class BoFPool(nn.Module):
         return self.sigma.abs().clamp_min(_NARROWEST)
 
     def forward(self, features: Tensor) -> Tensor:
-        if torch.onnx.is_in_onnx_export():
+        hard = self.hard and not self.training
+        if torch.onnx.is_in_onnx_export() and not hard:
             return torch.onnx.ops.symbolic(
                 f"{OP_DOMAIN}::{OP_NAME}",
                 (features, self.codebook, self.widths),
@@ -51,12 +53,10 @@ class BoFPool(nn.Module):
                 shape=(features.shape[0], self.out_features),
                 version=OP_VERSION,
             )
-        regions = zip(self._regions(features), self.codebook, self.widths, strict=True)
+        parts = zip(self._regions(features), self.codebook, self.widths, strict=True)
         with torch.autocast(features.device.type, enabled=False):
-            histograms = [
-                torch.softmax(_distances(positions, codebook) / -widths, -1).mean(1)
-                for positions, codebook, widths in regions
-            ]
+            logits = (_distances(x, codebook) / -widths for x, codebook, widths in parts)
+            histograms = [(one_hot(x) if hard else x.softmax(-1)).mean(1) for x in logits]
         return torch.cat(histograms, 1).to(self.codebook.dtype)
 
     @torch.no_grad()
@@ -75,35 +75,42 @@ class BoFPool(nn.Module):
             points = points[torch.randperm(len(points), generator=generator)[:_KMEANS_SAMPLES]]
             kmeans = KMeans(self.codewords, n_init=1, random_state=seed).fit(points.numpy())
             centres = torch.from_numpy(kmeans.cluster_centers_)
-            self.codebook[region] = centres
+            self.codebook[region] = centres.to(self.codebook)
             # At the spread of a position's distances, votes are neither uniform nor one-hot.
             spread = float(_distances(points, centres).std(1, correction=0).mean())
             self.sigma[region] = spread or 1.0
 
     def _regions(self, features: Tensor) -> list[Tensor]:
-        """Each region's positions, N x P x D, in row order."""
         if features.ndim != 4 or features.shape[1] != self.channels:
             raise CbofError(f"expected N x {self.channels} x H x W, got {tuple(features.shape)}")
-        height, width = features.shape[2:]
-        if min(height, width) < self.grid:
-            raise CbofError(f"a {height} x {width} map is smaller than the grid of {self.grid}")
-        rows = [
-            slice(i * height // self.grid, (i + 1) * height // self.grid) for i in range(self.grid)
-        ]
-        columns = [
-            slice(j * width // self.grid, (j + 1) * width // self.grid) for j in range(self.grid)
-        ]
-        last = features.permute(0, 2, 3, 1)
-        return [last[:, row, column].flatten(1, 2) for row in rows for column in columns]
+        return regions(features, self.grid)
 
     def extra_repr(self) -> str:
         return f"channels={self.channels}, codewords={self.codewords}, grid={self.grid}"
+
+
+def regions(features: Tensor, grid: int) -> list[Tensor]:
+    """Each region's positions, N x P x D, in row order."""
+    height, width = features.shape[2:]
+    if not torch.onnx.is_in_onnx_export() and min(height, width) < grid:
+        raise CbofError(f"a {height} x {width} map is smaller than the grid of {grid}")
+    rows = [slice(i * height // grid, (i + 1) * height // grid) for i in range(grid)]
+    columns = [slice(j * width // grid, (j + 1) * width // grid) for j in range(grid)]
+    last = features.permute(0, 2, 3, 1)
+    return [last[:, row, column].flatten(1, 2) for row in rows for column in columns]
+
+
+def one_hot(scores: Tensor) -> Tensor:
+    """1 at the largest score along the last axis, in ops that every backend has."""
+    indices = torch.arange(scores.shape[-1], device=scores.device)
+    return (scores.argmax(-1, keepdim=True) == indices).to(scores.dtype)
 
 
 def _distances(positions: Tensor, codebook: Tensor) -> Tensor:
     # The expanded square cancels near a codeword. On a CPU, float64 mends that at little cost.
     # Features in mixed precision are already coarser than that cancellation.
     exact = positions.is_cpu and positions.element_size() >= 4
+    exact = exact and not torch.onnx.is_in_onnx_export()
     dtype = torch.float64 if exact else torch.promote_types(codebook.dtype, torch.float32)
     origin = codebook.detach().to(dtype).mean(0)
     x, v = positions.to(dtype) - origin, codebook.to(dtype) - origin

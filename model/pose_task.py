@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress
 from random import Random
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from cbof.model import pose_samples
+from cbof.model.batches import Batches
 from cbof.model.blocks import as_batch
+from cbof.model.cluster import Cluster
 from cbof.model.data.store import FaceStore, SceneStore
 from cbof.model.metrics import angle_errors
 from cbof.model.networks import PoseNet
 from cbof.model.pose_samples import PREPROCESSING, Sample
+from cbof.model.rivals import init_kmeans
 from cbof.runtime import rotation
 from cbof.runtime.boxes import Square
 from cbof.runtime.description import Rung, Task
@@ -36,6 +39,7 @@ class PoseTask:
 
     name: Task = "pose"
     preprocessing = PREPROCESSING
+    class_names: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -45,40 +49,40 @@ class PoseTask:
         resolutions: Sequence[int],
         batch: int,
         seed: int,
+        cluster: Cluster,
         false_alarms: Sequence[tuple[int, Square]] = (),
     ) -> None:
         self._train, self._val, self._scenes = train, val, scenes
         self._scene_faces = scenes.clear_faces(smallest=20) if scenes else []
-        self._resolutions, self._seed = resolutions, seed
-        total = sum(1 / side for side in resolutions)
-        self._counts = [max(round(batch / side / total), 1) for side in resolutions]
-        self._false_alarms = false_alarms
-        self._order = (-1, np.arange(0))
-        self.steps_per_epoch = -(-len(train) // sum(self._counts))
+        self._resolutions, self._false_alarms = resolutions, false_alarms
+        self._batches = Batches(len(train), resolutions, batch, seed, cluster)
+        self._counts, self.steps_per_epoch = self._batches.counts, self._batches.steps_per_epoch
 
-    def new_network(self) -> PoseNet:
-        network, random = PoseNet(), Random(self._seed)
-        count = 2 * network.pool.codewords * network.pool.grid**2
-        batches = [
-            as_batch(
-                pose_samples.posed_face(self._train, index, resolution, random).crop
-                for index in random.choices(range(len(self._train)), k=count)
-            )
-            for resolution in self._resolutions
-        ]
-        with torch.no_grad():
-            network.pool.init_kmeans(network.backbone(batches), self._seed)
-        return network
+    @torch.no_grad()
+    def start(self, network: PoseNet, kmeans: bool, seed: int) -> None:
+        """Fit a new network's codewords to the data."""
+        if not kmeans:
+            return
+        random, count = (
+            Random(seed),
+            2 * network.arguments["codewords"] * network.arguments["grid"] ** 2,
+        )
+        batches = []
+        for resolution in self._resolutions:
+            indices = random.choices(range(len(self._train)), k=count)
+            faces = (pose_samples.posed_face(self._train, i, resolution, random) for i in indices)
+            batches.append(as_batch((face.crop for face in faces), network))
+        init_kmeans(network.pool, network.backbone(batches), seed)
 
     def loss(self, network: nn.Module, step: int, done: float, random: Random) -> Tensor:
-        indices = np.split(self._indices(step), np.cumsum(self._counts)[:-1])
+        indices = self._batches.indices(step)
         places = self._hard_non_faces(network, done, random)
         rungs = random.choices(range(len(self._counts)), self._counts, k=len(places))
         groups = []
         for rung, resolution in enumerate(self._resolutions):
             group = [
                 pose_samples.posed_face(self._train, index, resolution, random)
-                for index in indices[rung].tolist()
+                for index in indices[rung]
             ]
             if self._scenes:
                 for photo, square in random.choices(
@@ -89,7 +93,7 @@ class PoseTask:
             for place in compress(places, (drawn == rung for drawn in rungs)):
                 group.append(pose_samples.non_face(*place, resolution, random))
             groups.append(group)
-        answers = network(*(as_batch(sample.crop for sample in group) for group in groups))
+        answers = network(*(as_batch((x.crop for x in group), network) for group in groups))
         with torch.autocast(answers.device.type, enabled=False):
             return _loss(answers, [sample for group in groups for sample in group])
 
@@ -100,24 +104,17 @@ class PoseTask:
             angles = []
             for start in range(0, len(self._val), 100):
                 crops = as_batch(
-                    _plain_crop(self._val.images[index], self._val.squares[index], resolution)
-                    for index in range(start, min(start + 100, len(self._val)))
+                    (
+                        _plain_crop(self._val.images[index], self._val.squares[index], resolution)
+                        for index in range(start, min(start + 100, len(self._val)))
+                    ),
+                    network,
                 )
                 rows = network(crops).tolist()
                 angles += [rotation.to_angles(rotation.from_6d(row[:6])) for row in rows]
             error = float(angle_errors(angles, self._val.angles).mean())
             ladder.append(Rung(resolution, round(error, 3)))
         return tuple(ladder)
-
-    def _indices(self, step: int) -> np.ndarray:
-        epoch, position = divmod(step, self.steps_per_epoch)
-        if self._order[0] != epoch:
-            self._order = (
-                epoch,
-                np.random.default_rng([self._seed, epoch]).permutation(len(self._train)),
-            )
-        count = sum(self._counts)
-        return self._order[1].take(np.arange(count) + position * count, mode="wrap")
 
     @torch.no_grad()
     def _hard_non_faces(
@@ -129,7 +126,7 @@ class PoseTask:
         places = [place for place in tries if place]
         if not places:
             return []
-        crops = as_batch(_plain_crop(*place, self._resolutions[0]) for place in places)
+        crops = as_batch((_plain_crop(*place, self._resolutions[0]) for place in places), network)
         logits = network.eval()(crops)[:, 9]
         network.train()
         return [places[index] for index in logits.argsort(descending=True)[:wanted].tolist()]
@@ -155,10 +152,11 @@ def rotation_matrices(columns: Tensor) -> Tensor:
 
 
 def _loss(answers: Tensor, samples: list[Sample]) -> Tensor:
-    is_face = torch.tensor([sample.is_face for sample in samples])
-    has_pose = torch.tensor([sample.rotation is not None for sample in samples])
-    matrices = torch.tensor([rotation.to_matrix(s.rotation) for s in samples if s.rotation])
-    corrections = torch.tensor([sample.correction for sample in samples])
+    tensor = partial(torch.tensor, device=answers.device)
+    is_face = tensor([sample.is_face for sample in samples])
+    has_pose = tensor([sample.rotation is not None for sample in samples])
+    matrices = tensor([rotation.to_matrix(s.rotation) for s in samples if s.rotation])
+    corrections = tensor([sample.correction for sample in samples])
     turn = torch.linalg.matrix_norm(rotation_matrices(answers[has_pose, :6]) - matrices).mean()
     box = torch.linalg.vector_norm((answers[:, 6:9] - corrections)[is_face], dim=1).mean()
     face = functional.binary_cross_entropy_with_logits(answers[:, 9], is_face.float())

@@ -34,6 +34,17 @@ class Budget:
             raise CbofError(f"a budget of {self.amount:.0%} is more than the whole frame period")
 
     @classmethod
+    def given(cls, milliseconds: float | None, text: str | None, fps: float) -> "Budget | None":
+        """From the arguments that `HeadTracker` and `Classifier` share."""
+        if milliseconds is not None and text is not None:
+            raise CbofError("give budget or budget_ms, not both")
+        if not 0 < fps < math.inf:
+            raise CbofError(f"fps must be above zero, not {fps}")
+        if text is not None:
+            return cls.parse(text)
+        return None if milliseconds is None else cls(milliseconds)
+
+    @classmethod
     def parse(cls, text: str) -> "Budget":
         match = re.fullmatch(_BUDGET, text.lower())
         if not match or match[2] not in ("%", *_MILLISECONDS):

@@ -1,9 +1,10 @@
 """What each step of a frame costs on this device."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from cbof.runtime.pose import Sighting
 from cbof.runtime.search import TILE_SHAPES, Shape, Tile
 
 Clock = Callable[[], float]  # seconds
+Name = TypeVar("Name")
 
 _ROUNDS = 5
 _FACE = Square(320.0, 180.0, 120.0)
@@ -45,8 +47,18 @@ class Costs:
         return self.tile(TILE_SHAPES[0], _COARSE_STEP)
 
 
-def measure_costs(estimator: Estimator, detector: Detector, clock: Clock) -> Costs:
+def quickest_times(steps: Mapping[Name, Callable[[], object]], clock: Clock) -> dict[Name, float]:
     """Warm and time every step. They take turns, so that caches are as cold as in flight."""
+    seconds = dict.fromkeys(steps, math.inf)
+    for _ in range(1 + _ROUNDS):
+        for name, step in steps.items():
+            start = clock()
+            step()
+            seconds[name] = min(seconds[name], clock() - start)  # interruptions only ever add
+    return seconds
+
+
+def measure_costs(estimator: Estimator, detector: Detector, clock: Clock) -> Costs:
     image = np.full((720, 1280, 3), 110, np.uint8)
     middling = TILE_SHAPES[2]
     steps: dict[object, Callable[[], object]] = {
@@ -57,13 +69,7 @@ def measure_costs(estimator: Estimator, detector: Detector, clock: Clock) -> Cos
         shape: partial(detector.detect, image, Tile(0, 0, shape, 1.5)) for shape in TILE_SHAPES
     }
     steps["coarse"] = partial(detector.detect, image, Tile(0, 0, middling, _COARSE_STEP))
-    times: dict[object, list[float]] = {name: [] for name in steps}
-    for _ in range(1 + _ROUNDS):
-        for name, step in steps.items():
-            start = clock()
-            step()
-            times[name].append(clock() - start)
-    seconds = {name: min(found) for name, found in times.items()}  # interruptions only ever add
+    seconds = quickest_times(steps, clock)
     looks = {rung.resolution: seconds[rung.resolution] for rung in estimator.ladder}
     extra_samples = (samples_per_side(_COARSE_STEP) ** 2 - 1) * middling[0] * middling[1]
     return Costs(

@@ -3,28 +3,60 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import cv2
 import numpy as np
 
 from cbof.runtime.boxes import Square
+from cbof.runtime.errors import CbofError
 from cbof.runtime.images import Floats, Image, to_grey
 
 # Each output pixel averages up to this many bilinear samples a side, each about 1.5 px apart.
 _MOST_SAMPLES = 4
 _SAMPLE_SPACING = 1.5
 _FLAT_CONTRAST = 4.0  # grey levels; keeps the noise of a blank crop from being blown up
-_LOG_GREY = (np.log(np.arange(256) + 16.0) - 4.5).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Preprocessing:
     """How a model wants its input; stored in its file."""
 
-    normalise: Literal["standardise", "log"]
+    normalise: Literal["standardise", "log", "scale"]
     view: float = 1.0  # the crop's side over the face's
-    colour: Literal["grey"] = "grey"
+    colour: Literal["grey", "rgb"] = "grey"
+    # "scale" is (level / 255 - mean) / deviation, with one of each for every channel.
+    mean: tuple[float, ...] = ()
+    deviation: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        scales = self.channels if self.normalise == "scale" else 0
+        if not (
+            self.normalise in ("standardise", "log", "scale")
+            and self.colour in (("grey", "rgb") if scales else ("grey",))
+            and 0 < self.view < 10
+            and len(self.mean) == len(self.deviation) == scales
+            and all(map(math.isfinite, self.mean))
+            and all(0 < deviation < math.inf for deviation in self.deviation)
+        ):
+            raise CbofError(f"unknown preprocessing {self}")
+
+    @property
+    def channels(self) -> int:
+        return 3 if self.colour == "rgb" else 1
+
+    def whole(self, image: Image, resolution: int) -> Image:
+        """All of a picture, stretched to a square, in the model's colours."""
+        image = stretched(image, resolution)
+        if self.colour == "grey":
+            return to_grey(image)
+        return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB if image.ndim == 2 else cv2.COLOR_BGR2RGB)
+
+    def batch_of_one(self, image: Image, resolution: int) -> Floats:
+        """A whole picture as the network takes it."""
+        planes = np.atleast_3d(self.to_input(self.whole(image, resolution))).transpose(2, 0, 1)
+        return np.ascontiguousarray(planes[None])
 
     def cut(
         self,
@@ -38,19 +70,36 @@ class Preprocessing:
         step = face.side * self.view / resolution
         return resample(image, (face.x, face.y), step, (resolution, resolution), turn, border)
 
-    def to_input(self, grey: Image) -> Floats:
+    @cached_property
+    def _table(self) -> Floats:
+        levels = np.arange(256)[:, None, None]
         if self.normalise == "log":  # turns a change of exposure into an offset
-            return np.asarray(cv2.LUT(grey, _LOG_GREY), np.float32)
-        mean, deviation = cv2.meanStdDev(grey)
+            return np.asarray(np.log(levels + 16.0) - 4.5, np.float32)
+        return np.asarray((levels / 255 - self.mean) / self.deviation, np.float32)
+
+    def to_input(self, picture: Image) -> Floats:
+        """What `cut` or `whole` gave, as floats in the same layout."""
+        if self.normalise != "standardise":
+            return np.asarray(cv2.LUT(picture, self._table), np.float32)
+        mean, deviation = cv2.meanStdDev(picture)
         gain = 1 / (deviation.item() + _FLAT_CONTRAST)
         offset = -mean.item() * gain
         return np.asarray(
-            cv2.addWeighted(grey, gain, grey, 0, offset, dtype=cv2.CV_32F), np.float32
+            cv2.addWeighted(picture, gain, picture, 0, offset, dtype=cv2.CV_32F), np.float32
         )
 
 
 def samples_per_side(step: float) -> int:
     return min(math.ceil(step / _SAMPLE_SPACING), _MOST_SAMPLES)
+
+
+def stretched(image: Image, side: int) -> Image:
+    """The whole image as a square, in a time that its own size hardly changes."""
+    step = max(image.shape[:2]) / side
+    fine = side * samples_per_side(step)
+    method = cv2.INTER_CUBIC if step < 1 else cv2.INTER_LINEAR
+    image = cv2.resize(image, (fine, fine), interpolation=method)
+    return image if fine == side else cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
 
 
 def resample(

@@ -13,7 +13,14 @@ FORMAT_VERSION = 1
 METADATA_KEY = "cbof"
 SMALLEST_RESOLUTION, LARGEST_RESOLUTION = 16, 1024
 
-Task = Literal["pose", "detector"]
+Task = Literal["pose", "detector", "classification", "regression"]
+PHOTO_TASKS: tuple[Task, ...] = ("classification", "regression")
+ERROR_UNITS: dict[Task, str] = {
+    "pose": "°",  # the mean absolute error of the three angles
+    "detector": " (1 - AP)",
+    "classification": "%",
+    "regression": "",  # the mean absolute error, in the targets' own units
+}
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Rung:
     """A supported resolution and its validation error."""
 
     resolution: int
-    error: float  # pose: mean absolute degrees; detector: 1 - average precision
+    error: float  # in its task's `ERROR_UNITS`
 
 
 @dataclass(frozen=True)
@@ -31,14 +38,28 @@ class Description:
     ladder: tuple[Rung, ...]  # a detector's one resolution is the smallest face side it sees
     training_data: str
     terms: str
-    class_names: tuple[str, ...] = ()
+    class_names: tuple[str, ...] = ()  # or a regression's targets
     parameters: int = 0
     training: dict[str, Any] = field(default_factory=dict)
-    probe: tuple[float, ...] = ()  # the answer to `model_file.probe_input()`
+    probe: tuple[float, ...] = ()  # the answer to `model_file.probe_input`
+    validated: bool = True  # false: the ladder's errors were never measured, and are zero
 
     @property
     def resolutions(self) -> tuple[int, ...]:
         return tuple(rung.resolution for rung in self.ladder)
+
+    @property
+    def most_accurate(self) -> int:
+        """Of equals, the smallest; where nothing was measured, the largest."""
+        if not self.validated:
+            return max(self.resolutions)
+        return min(self.ladder, key=lambda rung: (rung.error, rung.resolution)).resolution
+
+    def checked(self, resolution: int) -> int:
+        if resolution not in self.resolutions:
+            offered = ", ".join(map(str, self.resolutions))
+            raise CbofError(f"resolution {resolution} is not one of this model's: {offered}")
+        return int(resolution)
 
     def to_metadata(self) -> dict[str, str]:
         return {METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})}
@@ -61,20 +82,19 @@ class Description:
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> "Description":
-        preprocessing = Preprocessing(**fields.pop("preprocessing"))
+        wanted = fields.pop("preprocessing")
+        scales = {name: tuple(wanted.get(name, ())) for name in ("mean", "deviation")}
+        preprocessing = Preprocessing(**wanted | scales)
         ladder = tuple(
             Rung(int(rung["resolution"]), float(rung["error"])) for rung in fields.pop("ladder")
         )
-        known = preprocessing.normalise in ("standardise", "log") and preprocessing.colour == "grey"
-        if not (known and 0 < preprocessing.view < 10):
-            raise ValueError(f"unknown preprocessing {asdict(preprocessing)}")
         if not ladder or not all(
             SMALLEST_RESOLUTION <= rung.resolution <= LARGEST_RESOLUTION
             and math.isfinite(rung.error)
             for rung in ladder
         ):
             raise ValueError("the ladder is empty or out of range")
-        fields["class_names"] = tuple(fields["class_names"])
+        fields["class_names"] = tuple(map(str, fields["class_names"]))
         fields["probe"] = tuple(map(float, fields.get("probe", ())))
         if fields["task"] not in get_args(Task):
             raise ValueError(f"unknown task {fields['task']!r}")

@@ -29,7 +29,7 @@ def open_detector(detector: PathLike, threads: int, backend: str) -> Detector:
             if "obj_8" not in foreign.outputs:
                 raise CbofError(f"detector {detector} is neither one of cbof's nor a YuNet file")
             return YuNet(Path(detector))
-    return CellDetector(Model(detector, "detector", threads, backend))
+    return CellDetector(Model(detector, ("detector",), threads, backend))
 
 
 class CellDetector:

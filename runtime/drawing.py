@@ -4,7 +4,7 @@ import cv2
 
 from cbof.runtime import rotation
 from cbof.runtime.images import Image, to_colour
-from cbof.runtime.results import Face, Result
+from cbof.runtime.results import Face, Prediction, Result
 from cbof.runtime.rotation import Quaternion
 
 Colour = tuple[int, int, int]  # BGR
@@ -23,7 +23,17 @@ def drawn(result: Result) -> Image:
     budget = "" if result.budget_ms is None else f" of {result.budget_ms:.3g}"
     status = f"frame {result.frame}  {result.latency_ms:.2f}{budget} ms"
     _label(image, status, 0, 0, scale, RED if result.late else WHITE)
+    if result.prediction:
+        _label(image, _caption(result.prediction), 0, round(45 * scale), 1.5 * scale, GREEN)
     return image
+
+
+def _caption(prediction: Prediction) -> str:
+    if prediction.confidence is None:
+        answer = "  ".join(f"{name} {value:.4g}" for name, value in prediction.scores.items())
+    else:
+        answer = f"{prediction.label} {prediction.confidence:.0%}"
+    return f"{answer}  {prediction.resolution}px".encode(errors="replace").decode()
 
 
 def axis_tips(pose: Quaternion) -> list[tuple[tuple[float, float], Colour]]:

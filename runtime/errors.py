@@ -11,7 +11,8 @@ def first_line(error: BaseException) -> str:
 
 
 _EXTRAS = {
-    "train": ("torch", "onnx", "onnxscript", "safetensors", "scipy", "sklearn"),
+    "train": ("torch", "onnx", "onnxscript", "safetensors", "scipy", "sklearn", "threadpoolctl"),
+    "backbones": ("timm",),
     "mavlink": ("pymavlink", "serial"),
     "tensorrt": ("pycuda", "onnx", "platformdirs"),
 }

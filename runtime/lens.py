@@ -21,6 +21,11 @@ class CameraView:
     elevation: float  # positive up
 
 
+def line_of_sight(x: float, y: float, z: float) -> Quaternion:
+    """The shortest turn from the optical axis to a point."""
+    return rotation.normalised(-y, x, 0.0, z + math.hypot(x, y, z))
+
+
 class Lens:
     """A pinhole camera whose horizontal field of view is `fov` degrees."""
 
@@ -33,9 +38,7 @@ class Lens:
         self, face: Square, pose: Quaternion, width: int, height: int, order: AngleOrder
     ) -> CameraView:
         x, y, z = face.x - width / 2, face.y - height / 2, self._focal_widths * width
-        # The shortest turn from the optical axis to the line of sight.
-        to_sight = rotation.normalised(-y, x, 0.0, z + math.hypot(x, y, z))
-        turned = rotation.normalised(*rotation.multiply(to_sight, pose))
+        turned = rotation.normalised(*rotation.multiply(line_of_sight(x, y, z), pose))
         azimuth, elevation = math.atan2(x, z), math.atan2(-y, math.hypot(x, z))
         return CameraView(
             *rotation.to_angles(turned, order),

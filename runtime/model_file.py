@@ -1,5 +1,6 @@
 """Finding, opening and checking model files."""
 
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from cbof.runtime.backends import InputShape
 from cbof.runtime.backends.agreement import TOLERANCE, disagreement
 from cbof.runtime.backends.choice import open_backend
 from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
-from cbof.runtime.description import Description, Task
+from cbof.runtime.description import PHOTO_TASKS, Description, Task
 from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.files import PathLike, existing_file
 from cbof.runtime.images import Floats
@@ -37,10 +38,11 @@ def model_path(model: PathLike) -> Path:
     return existing_file(model, "model")
 
 
-def probe_input() -> Floats:
+def probe_input(description: Description) -> Floats:
     """A fixed pattern. A file holds its own answer to it, which shows up damaged weights."""
-    rows, columns = np.mgrid[:40, :40]
-    return np.array([[np.sin(rows * columns / 37 + rows / 3)]], np.float32)
+    side = 40 if description.task == "detector" else min(description.resolutions)
+    channels, rows, columns = np.mgrid[: description.preprocessing.channels, :side, :side]
+    return np.array([np.sin(rows * columns / 37 + rows / 3 + channels)], np.float32)
 
 
 def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:
@@ -60,23 +62,32 @@ def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:
         raise CbofError(f"model {path} is damaged or is not an ONNX file: {reason}") from error
 
 
+def describe(model: PathLike) -> Description:
+    path = model_path(model)
+    return Description.from_metadata(open_onnx(path, 1).metadata, f"model {path}")
+
+
 class Model:
     """One of our model files, checked and ready to run."""
 
     def __init__(
-        self, model: PathLike, task: Task | None = None, threads: int = 1, backend: str = "auto"
+        self, model: PathLike, tasks: Sequence[Task] = (), threads: int = 1, backend: str = "auto"
     ) -> None:
         self.path = model_path(model)
         on_cpu = open_onnx(self.path, threads)
         self.description = Description.from_metadata(on_cpu.metadata, f"model {self.path}")
-        if task and self.description.task != task:
-            raise CbofError(f"model {self.path} is a {self.description.task} model, not {task}")
+        if tasks and (task := self.description.task) not in tasks:
+            raise CbofError(f"model {self.path} is a {task} model, not {' or '.join(tasks)}")
         try:
-            answer = on_cpu(probe_input())
+            answer = on_cpu(probe_input(self.description))
         except Exception as error:
             raise CbofError(f"model {self.path} is damaged: {first_line(error)[:200]}") from error
         if disagreement(answer, np.array(self.description.probe, np.float32)) > TOLERANCE:
             raise CbofError(f"model {self.path} is damaged: it no longer answers as when exported")
+        if self.description.task in PHOTO_TASKS and answer.size != len(
+            self.description.class_names
+        ):
+            raise CbofError(f"model {self.path} is damaged: its outputs do not match its names")
         self.run = open_backend(backend, self.path.read_bytes(), self.shapes, on_cpu)
 
     @property
@@ -84,4 +95,5 @@ class Model:
         """Every input that the runtime will give it."""
         if self.description.task == "detector":
             return [(1, height, width) for width, height in TILE_SHAPES]
-        return [(1, side, side) for side in self.description.resolutions]
+        channels = self.description.preprocessing.channels
+        return [(channels, side, side) for side in self.description.resolutions]

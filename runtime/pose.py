@@ -61,17 +61,18 @@ class PoseEstimator:
     ) -> None:
         if angles not in get_args(AngleOrder):
             raise CbofError(f"angles must be aflw or yaw-first, not {angles!r}")
-        self.model = Model(model, "pose", threads, backend)
+        self.model = Model(model, ("pose",), threads, backend)
         self.angles = angles
         self.ladder = tuple(sorted(self.model.description.ladder, key=lambda rung: rung.resolution))
         self.resolutions = tuple(rung.resolution for rung in self.ladder)
-        self._most_accurate = min(self.ladder, key=lambda rung: rung.error).resolution
+        self._most_accurate = self.model.description.most_accurate
         self._preprocessing = self.model.description.preprocessing
 
     def estimate(self, frame: Image, boxes: ArrayLike, resolution: int | None = None) -> list[Pose]:
         """A pose for each `[x0, y0, x1, y1]`, by default at the most accurate resolution."""
         image = as_frame(frame)
-        resolution = self._most_accurate if resolution is None else self.checked(resolution)
+        wanted = self._most_accurate if resolution is None else resolution
+        resolution = self.model.description.checked(wanted)
         squares, poses = _squares(boxes, image), []
         for start in range(0, len(squares), _BATCH):
             for seen in self.look(image, squares[start : start + _BATCH], resolution):
@@ -80,12 +81,6 @@ class PoseEstimator:
                     Pose(seen.square.box, *angles, seen.rotation, seen.confidence, resolution)
                 )
         return poses
-
-    def checked(self, resolution: int) -> int:
-        if resolution not in self.resolutions:
-            offered = ", ".join(map(str, self.resolutions))
-            raise CbofError(f"resolution {resolution} is not one of this model's: {offered}")
-        return int(resolution)
 
     def look(self, image: Image, squares: Sequence[Square], resolution: int) -> list[Sighting]:
         """Run the network on input that is already checked."""

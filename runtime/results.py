@@ -1,11 +1,15 @@
-"""What the tracker returns."""
+"""What the tracker and the classifier return."""
 
+import heapq
 from dataclasses import dataclass, field
 from typing import Any
 
 from cbof.runtime.images import Image
 from cbof.runtime.lens import CameraView
 from cbof.runtime.pose import Pose
+from cbof.runtime.sources.frame import Frame
+
+_SCORES_IN_A_RECORD = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +32,26 @@ class Face(Pose):
         return record
 
 
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    label: str | None  # None from a regression, as is the confidence
+    confidence: float | None
+    scores: dict[str, float]  # each class's probability, or each target's value
+    resolution: int
+
+    def to_record(self) -> dict[str, Any]:
+        if self.confidence is None:
+            values = {name: float(f"{value:.7g}") for name, value in self.scores.items()}
+            return {"values": values, "resolution": self.resolution}
+        likeliest = heapq.nlargest(_SCORES_IN_A_RECORD, self.scores, self.scores.__getitem__)
+        return {
+            "label": self.label,
+            "confidence": round(self.confidence, 4),
+            "scores": {name: round(self.scores[name], 4) for name in likeliest},
+            "resolution": self.resolution,
+        }
+
+
 @dataclass(slots=True)
 class Result:
     frame: int
@@ -39,6 +63,22 @@ class Result:
     file: str | None = None  # of a photo
     age_ms: float | None = None  # of a live frame: from its decoding to this result
     dropped: int | None = None  # live frames passed over since the last result
+    prediction: Prediction | None = None  # from a `Classifier`, which reports no faces
+
+    @classmethod
+    def of(
+        cls,
+        frame: Frame,
+        image: Image,
+        started: float,
+        ended: float,
+        budget_ms: float | None,
+        faces: list[Face],
+        prediction: Prediction | None = None,
+    ) -> "Result":
+        age_ms = None if frame.decoded_at is None else (ended - frame.decoded_at) * 1000
+        times = frame.time, (ended - started) * 1000, budget_ms
+        return cls(frame.index, *times, faces, image, frame.file, age_ms, frame.dropped, prediction)
 
     @property
     def late(self) -> bool:
@@ -57,7 +97,11 @@ class Result:
             "latency_ms": round(self.latency_ms, 3),
             "budget_ms": self.budget_ms and round(self.budget_ms, 4),
             **{name: value for name, value in optional.items() if value is not None},
-            "faces": [face.to_record() for face in self.faces],
+            **(
+                self.prediction.to_record()
+                if self.prediction
+                else {"faces": [face.to_record() for face in self.faces]}
+            ),
         }
 
 

@@ -44,23 +44,24 @@ class Pace:
 class Reserve:
     """Time held back for interruptions, which no cost predicts. Late frames teach how much."""
 
-    _REPEATED_WITHIN = 100  # frames
-    _FIRST_STEP, _REPEATED_STEP, _RELEASE = 0.05, 0.4, 0.0015  # shares of the budget
+    _REPEATED_WITHIN, _HELD_FOR = 400, 200  # frames; each release risks one more late frame
+    _FIRST_STEP, _REPEATED_STEP, _RELEASE = 0.05, 0.4, 0.003  # shares of the budget
 
     def __init__(self) -> None:
         self.seconds = 0.0
-        self._frames_on_time = self._REPEATED_WITHIN
+        self._frames_on_time, self._hold = self._REPEATED_WITHIN, 0
 
     def observe(self, latency: float, budget: float) -> None:
         self.seconds = min(self.seconds, budget)
         if latency <= budget:
             self._frames_on_time += 1
-            self.seconds = max(self.seconds - self._RELEASE * budget, 0.0)
+            if self._frames_on_time > self._hold:
+                self.seconds = max(self.seconds - self._RELEASE * budget, 0.0)
             return
         repeated = self._frames_on_time < self._REPEATED_WITHIN
         step = (self._REPEATED_STEP if repeated else self._FIRST_STEP) * (budget - self.seconds)
         self.seconds += min(step, 2 * (latency - budget) + self._FIRST_STEP * budget)
-        self._frames_on_time = 0
+        self._frames_on_time, self._hold = 0, self._HELD_FOR if repeated else 0
 
 
 class Timekeeper:

@@ -53,23 +53,18 @@ class HeadTracker:
         fov: float | None = None,
         fps: float = 30.0,
     ) -> None:
-        if budget is not None and budget_ms is not None:
-            raise CbofError("give budget or budget_ms, not both")
         if not 1 <= max_faces <= MAX_FACES:
             raise CbofError(
                 f"max faces must be from 1 to the limit of {MAX_FACES}, not {max_faces}"
             )
-        if not 0 < fps < math.inf:
-            raise CbofError(f"fps must be above zero, not {fps}")
-        self.budget_ms = budget_ms
-        if budget is not None:
-            self._budget: Budget | None = Budget.parse(budget)
+        self._budget = Budget.given(budget_ms, budget, fps)
         self._lens = None if fov is None else Lens(fov)
         self._period = 1 / fps
         self.estimator = PoseEstimator(model, threads, backend, angles)
         ladder = self.estimator.ladder
         if resolution is not None:
-            ladder = (ladder[self.estimator.resolutions.index(self.estimator.checked(resolution))],)
+            fixed = self.estimator.model.description.checked(resolution)
+            ladder = tuple(rung for rung in ladder if rung.resolution == fixed)
         finder = open_detector(detector, threads, backend)
         self.costs = measure_costs(self.estimator, finder, perf_counter)
         self._follower = Follower(
@@ -140,19 +135,7 @@ class HeadTracker:
         ended = self._follower.finish()
         if frame.independent:
             self._follower.restart()
-        age_ms = None if frame.decoded_at is None else (ended - frame.decoded_at) * 1000
-        latency_ms = (ended - started) * 1000
-        return Result(
-            frame.index,
-            frame.time,
-            latency_ms,
-            budget_ms,
-            faces,
-            image,
-            frame.file,
-            age_ms,
-            frame.dropped,
-        )
+        return Result.of(frame, image, started, ended, budget_ms, faces)
 
     def _face(self, track: Track, width: int, height: int) -> Face:
         pose, order = track.rotation, self.estimator.angles

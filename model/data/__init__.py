@@ -1,1 +1,1 @@
-"""Readers for labelled faces."""
+"""Readers for users' data and for published sets."""

@@ -1,22 +1,36 @@
-"""A folder of photos with a CSV of their angles."""
+"""A folder of photos with a CSV of their angles, classes, values or faces."""
 
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-from cbof.model.data.faces import PosedFace
+from cbof.model.data.faults import read_each
+from cbof.model.data.items import Labelled, PosedFace, Scene
 from cbof.model.data.table import Row, read_table
-from cbof.runtime.boxes import Square
+from cbof.runtime import rotation
+from cbof.runtime.boxes import Box, Square
+from cbof.runtime.description import Task
 from cbof.runtime.errors import CbofError
+from cbof.runtime.paths import Finder, folded, visible
+
+_log = logging.getLogger("cbof")
 
 _ANGLES = ("yaw", "pitch", "roll")
-_CORNERS = ("x0", "y0", "x1", "y1")
-_SPLITS = {
-    "": "",
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
+_CORNERS = (
+    ("x0", "y0", "x1", "y1"),
+    ("x1", "y1", "x2", "y2"),
+    ("xmin", "ymin", "xmax", "ymax"),
+    ("x_min", "y_min", "x_max", "y_max"),
+    ("left", "top", "right", "bottom"),
+)
+_CORNER_OR_CENTRE = ({"x", "y", "w", "h"}, {"x", "y", "width", "height"})
+_PERHAPS_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
 }
 
 
@@ -26,38 +40,136 @@ def find_labels(data: Path) -> Path | None:
         raise CbofError(f"data {data} does not exist")
     if not data.is_dir():
         return data
-    tables = sorted(
-        path for path in data.iterdir() if path.suffix.lower() == ".csv" and path.name[0] != "."
-    )
+    tables = [path for path in visible(data) if path.suffix.lower() == ".csv"]
     tables = [path for path in tables if path.name.lower() == "labels.csv"] or tables
     if len(tables) > 1:
         raise CbofError(f"{data} holds several CSV files and no labels.csv: name the one to read")
     return tables[0] if tables else None
 
 
-def read_labels(path: Path) -> list[PosedFace]:
-    return [_face(row, path.parent) for row in read_table(path, ("file", *_ANGLES))]
+class LabelsCsv:
+    def __init__(self, path: Path) -> None:
+        self._path, self._rows, self._finder = path, read_table(path), Finder(path.parent)
+        self._columns = set(self._rows[0].cells)
+        self._corners = next((names for names in _CORNERS if set(names) <= self._columns), None)
+
+    @property
+    def task(self) -> Task:
+        """What the columns are evidently for."""
+        angles, classes = self._columns.issuperset(_ANGLES), "label" in self._columns
+        if angles and classes:
+            raise CbofError(
+                f"{self._path} has both angles and labels: say --task pose or --task classification"
+            )
+        if angles or classes:
+            return "pose" if angles else "classification"
+        if self._corners and self._columns.isdisjoint(_ANGLES):
+            return "detector"
+        raise CbofError(
+            f"{self._path} has no header row with `label`, with yaw, pitch and roll, or with "
+            "x0, y0, x1 and y1; to learn a column of numbers, name it with --target"
+        )
+
+    def poses(self) -> list[PosedFace]:
+        self._require(_ANGLES)
+        return list(read_each(self._pose, self._rows))
+
+    def classes(self) -> list[Labelled]:
+        self._require(["label"])
+        names = _one_spelling_each([row.cells["label"] for row in self._rows], self._path)
+
+        def labelled(row: Row) -> Labelled:
+            if not row.cells["label"]:
+                raise CbofError(f"{row.place}: the label is empty")
+            label = names[row.cells["label"]]
+            return Labelled(self._photo(row), label, (), self._box(row), _split(row))
+
+        return list(read_each(labelled, self._rows))
+
+    def values(self, targets: Sequence[str]) -> list[Labelled]:
+        columns = [target.strip().lower() for target in targets]
+        self._require(columns)
+        for column in columns:
+            commas = [row for row in self._rows if "," in row.cells[column]]
+            if commas and all(_PERHAPS_THOUSANDS.fullmatch(row.cells[column]) for row in commas):
+                raise CbofError(
+                    f"{commas[0].place}: the comma in {commas[0].cells[column]} may mark decimals "
+                    "or thousands: write the numbers with a decimal point"
+                )
+
+        def labelled(row: Row) -> Labelled:
+            values = tuple(map(row.number, columns))
+            return Labelled(self._photo(row), "", values, self._box(row), _split(row))
+
+        return list(read_each(labelled, self._rows))
+
+    def scenes(self) -> list[Scene]:
+        """A row for each face, or one with no box for a photo that has none."""
+        self._require(self._corners or _CORNERS[0])
+        faces: dict[tuple[Path, str], list[Square]] = defaultdict(list)
+        rows = read_each(lambda row: (self._photo(row), _split(row), self._box(row)), self._rows)
+        for photo, split, box in rows:
+            faces[photo, split] += [Square.around(box)] if box else []
+        if twice := [photo for photo, n in Counter(photo for photo, _ in faces).items() if n > 1]:
+            raise CbofError(f"{self._path}: the rows of {twice[0].name} are in different splits")
+        return [
+            Scene(photo, tuple(squares), (True,) * len(squares), split)
+            for (photo, split), squares in faces.items()
+        ]
+
+    def _require(self, columns: Sequence[str]) -> None:
+        if missing := [column for column in columns if column not in self._columns]:
+            found = ", ".join(sorted(self._columns))
+            raise CbofError(f"{self._path} has no header row with `{missing[0]}`, only: {found}")
+
+    def _pose(self, row: Row) -> PosedFace:
+        photo, box = self._photo(row), self._box(row)
+        yaw, pitch, roll = angles = (row.number("yaw"), row.number("pitch"), row.number("roll"))
+        if max(map(abs, angles)) > 360:
+            raise CbofError(f"{row.place}: angles are degrees within ±360, not {angles}")
+        if abs(yaw) > 90:  # the same rotation, as the model will report it
+            angles = rotation.to_angles(rotation.from_angles(yaw, pitch, roll))
+        square = Square.around(box) if box else None
+        return PosedFace(photo, angles, square, _split(row), row.cells.get("person", ""))
+
+    def _photo(self, row: Row) -> Path:
+        name = row.cells["file"]
+        if photo := self._finder.find(name):
+            return photo
+        raise CbofError(f"{row.place}: there is no photo {name!r} in {self._finder.folder}")
+
+    def _box(self, row: Row) -> Box | None:
+        if self._corners is None:
+            if any(len(self._columns & set(names)) > 2 for names in _CORNERS) or any(
+                names <= self._columns for names in _CORNER_OR_CENTRE
+            ):
+                raise CbofError(f"{self._path}: a box needs the columns x0, y0, x1 and y1")
+            return None
+        if not any(row.cells[corner] for corner in self._corners):
+            return None
+        x0, y0, x1, y1 = map(row.number, self._corners)
+        if x1 <= x0 or y1 <= y0:
+            raise CbofError(f"{row.place}: the box {x0, y0, x1, y1} is empty")
+        if max(x1 - x0, y1 - y0) <= 1:
+            raise CbofError(f"{row.place}: boxes are in pixels, not from 0 to 1")
+        return x0, y0, x1, y1
 
 
-def _face(row: Row, folder: Path) -> PosedFace:
-    photo = folder / row.cells["file"].replace("\\", "/")
-    if not photo.is_file():
-        raise CbofError(f"{row.place}: there is no photo {row.cells['file']!r} in {folder}")
-    yaw, pitch, roll = map(row.number, _ANGLES)
-    if max(abs(yaw), abs(pitch), abs(roll)) > 360:
-        raise CbofError(f"{row.place}: angles are degrees within ±360, not {yaw, pitch, roll}")
-    split = _SPLITS.get(row.cells.get("split", "").lower())
-    if split is None:
-        raise CbofError(f"{row.place}: split is {row.cells['split']!r}, not train, val or test")
-    return PosedFace(photo, (yaw, pitch, roll), _square(row), split)
+def _split(row: Row) -> str:
+    text = row.cells.get("split", "")
+    if text and text.lower() not in SPLITS:
+        raise CbofError(f"{row.place}: split is {text!r}, not train, val or test")
+    return SPLITS.get(text.lower(), "")
 
 
-def _square(row: Row) -> Square | None:
-    if not any(row.cells.get(corner) for corner in _CORNERS):
-        return None
-    if missing := [corner for corner in _CORNERS if corner not in row.cells]:
-        raise CbofError(f"{row.place}: a box also needs the column {missing[0]}")
-    x0, y0, x1, y1 = map(row.number, _CORNERS)
-    if x1 <= x0 or y1 <= y0:
-        raise CbofError(f"{row.place}: the box {x0, y0, x1, y1} is empty")
-    return Square.around((x0, y0, x1, y1))
+def _one_spelling_each(labels: list[str], path: Path) -> dict[str, str]:
+    """`Cat` and `cat` are one class, under its commonest spelling. `A` and `a` are two letters."""
+    first: dict[str, str] = {}
+    names = {
+        label: first.setdefault(folded(label) if len(label) > 1 else label, label)
+        for label, _ in Counter(labels).most_common()
+    }
+    for label, name in names.items():
+        if label != name:
+            _log.info("%s: reading the label %r as %r", path, label, name)
+    return names

@@ -2,12 +2,14 @@
 
 import mmap
 import tempfile
+from array import array
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from cbof.model.data.faces import PosedFace, Scene
+from cbof.model.data.faults import read_each
+from cbof.model.data.items import PosedFace, Scene
 from cbof.runtime.boxes import Square
 from cbof.runtime.crop import resample
 from cbof.runtime.errors import CbofError
@@ -16,24 +18,32 @@ from cbof.runtime.rotation import from_angles
 
 _CONTEXT = 2.4  # face sides kept around a boxed face: more than any augmented crop reaches
 _LARGEST_FACE = 160
+_MOST_MAPPED, _MAPPED_AROUND_A_READ = 2**25, 2**16  # bytes
 
 
-class GreyStore:
+class ImageStore:
     def __init__(self, images: Iterable[Image]) -> None:
-        self._places: list[tuple[int, tuple[int, ...]]] = []
+        self._offsets, self._shapes, self._mapped = array("q"), list[tuple[int, ...]](), 0
+        known: dict[tuple[int, ...], tuple[int, ...]] = {}
         with tempfile.TemporaryFile() as file:
             for image in images:
-                self._places.append((file.tell(), image.shape))
+                self._offsets.append(file.tell())
+                self._shapes.append(known.setdefault(image.shape, image.shape))
                 file.write(image.tobytes())
             file.flush()
             self._pixels = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._offsets)
 
     def __getitem__(self, index: int) -> Image:
-        offset, shape = self._places[index]
-        return np.ndarray(shape, np.uint8, self._pixels, offset)
+        image = np.ndarray(self._shapes[index], np.uint8, self._pixels, self._offsets[index])
+        self._mapped += max(image.size, _MAPPED_AROUND_A_READ)
+        if self._mapped > _MOST_MAPPED and len(self._pixels) > _MOST_MAPPED:
+            # Hands the pages back to the system's cache. Images already given out stay valid.
+            self._pixels.madvise(mmap.MADV_DONTNEED)
+            self._mapped = 0
+        return image
 
 
 class FaceStore:
@@ -44,7 +54,7 @@ class FaceStore:
         self.angles = [face.angles for face in faces]
         self.rotations = [from_angles(*face.angles) for face in faces]
         self._read_grey = lru_cache(1)(lambda photo: to_grey(read_photo(photo)))  # group photos
-        self.images = GreyStore(map(self._surroundings, faces))
+        self.images = ImageStore(read_each(self._surroundings, faces))
 
     def __len__(self) -> int:
         return len(self.squares)
@@ -53,8 +63,6 @@ class FaceStore:
         grey = self._read_grey(face.photo)
         height, width = grey.shape
         x, y, side = face.square_in(height, width)
-        if not (0 <= x <= width and 0 <= y <= height):
-            raise CbofError(f"the box of {face.photo} is centred outside the photo")
         x0, y0, x1, y1 = Square(x, y, side * _CONTEXT).box
         left, top = max(int(x0), 0), max(int(y0), 0)
         right, bottom = min(int(x1) + 1, width), min(int(y1) + 1, height)
@@ -75,7 +83,7 @@ class SceneStore:
     """Whole photos, from which to draw faces and things that are not faces."""
 
     def __init__(self, scenes: Sequence[Scene]) -> None:
-        self.images = GreyStore(to_grey(read_photo(scene.photo)) for scene in scenes)
+        self.images = ImageStore(read_each(_grey_scene, scenes))
         self.squares = [np.array(scene.squares, float).reshape(-1, 3) for scene in scenes]
         self.clear = [np.array(scene.clear, bool) for scene in scenes]
 
@@ -92,3 +100,13 @@ class SceneStore:
         if not faces:
             raise CbofError(f"the scenes hold no clear face of {smallest:g} px or more")
         return faces
+
+
+def _grey_scene(scene: Scene) -> Image:
+    grey = to_grey(read_photo(scene.photo))
+    height, width = grey.shape
+    for square in scene.squares:
+        x0, y0, x1, y1 = square.box
+        if x1 < 0 or y1 < 0 or x0 > width or y0 > height:
+            raise CbofError(f"a box of {scene.photo} is outside the photo")
+    return grey

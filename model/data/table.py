@@ -12,10 +12,16 @@ from cbof.runtime.files import existing_file
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 50
+# Other names for a column, the likeliest first.
+_FILE = (
+    *("file", "filename", "file_name", "file name", "filepath", "file_path", "path"),
+    *("image_path", "image", "photo", "img"),
+)
+_LABEL = ("label", "class", "class_name", "category")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     place: str  # the file and line, for messages
     cells: dict[str, str]  # by lower-case column name
@@ -28,18 +34,18 @@ class Row:
         return value
 
 
-def read_table(path: Path, required: tuple[str, ...]) -> list[Row]:
-    """The rows under the first line that names every `required` column."""
+def read_table(path: Path) -> list[Row]:
+    """The rows under the first line that names a column of files."""
     try:
         text = existing_file(path, "table").read_text("utf-8-sig")
-        separator, header_line, header = _find_header(text, path, required)
+        separator, header_line, header = _find_header(text, path)
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except UnicodeDecodeError as error:
         raise CbofError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from error
     except csv.Error as error:
         raise CbofError(f"{path} is not a CSV file: {error}") from error
-    rows = []
+    rows, columns = [], _usual(header)
     for line, cells in lines:
         if line <= header_line or not any(cells) or _names(cells) == header:
             continue
@@ -49,7 +55,7 @@ def read_table(path: Path, required: tuple[str, ...]) -> list[Row]:
                 f"quote any cell that holds {separator!r}"
             )
         cells += [""] * (len(header) - len(cells))
-        rows.append(Row(f"{path}, line {line}", dict(zip(header, cells, strict=False))))
+        rows.append(Row(f"{path}, line {line}", dict(zip(columns, cells, strict=False))))
     if not rows:
         raise CbofError(f"{path} has no rows under its header")
     return rows
@@ -62,12 +68,19 @@ def _names(cells: list[str]) -> list[str]:
     return names
 
 
-def _find_header(text: str, path: Path, required: tuple[str, ...]) -> tuple[str, int, list[str]]:
+def _usual(header: list[str]) -> list[str]:
+    for names in (_FILE, _LABEL):
+        found = next((name for name in names if name in header), None)
+        header = [names[0] if name == found else name for name in header]
+    return header
+
+
+def _find_header(text: str, path: Path) -> tuple[str, int, list[str]]:
     for number, line in enumerate(text.split("\n", _MOST_TITLE_ROWS)[:_MOST_TITLE_ROWS], 1):
         for separator in _SEPARATORS:
             names = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-            if set(required) <= set(names):
+            if len(names) > 1 and set(_FILE) & set(names):
                 if twice := [name for name in names if name and names.count(name) > 1]:
                     raise CbofError(f"{path}, line {number}: two columns are named {twice[0]!r}")
                 return separator, number, names
-    raise CbofError(f"{path} has no header row that names the columns {', '.join(required)}")
+    raise CbofError(f"{path} has no header row that names a column `file` and its labels")

@@ -1,11 +1,14 @@
 """WIDER FACE as published, or any part of its photos."""
 
+import logging
 from pathlib import Path
 
-from cbof.model.data.faces import Scene
+from cbof.model.data.items import Scene
 from cbof.model.data.matlab import read_variables
 from cbof.runtime.boxes import Square
 from cbof.runtime.errors import CbofError
+
+_log = logging.getLogger("cbof")
 
 _HEAVY = 2  # the label for a face more than 30% hidden
 
@@ -38,4 +41,6 @@ def read_wider(folder: Path, split: str = "train") -> list[Scene]:
                 scenes.append(Scene(photo, tuple(squares), tuple(clear.tolist())))
     if not scenes:
         raise CbofError(f"{images} holds none of WIDER FACE's {split} photos")
+    if absent := sum(map(len, columns[0][:, 0])) - len(scenes):
+        _log.warning("%s lacks %d of WIDER FACE's %s photos", images, absent, split)
     return scenes

@@ -5,7 +5,9 @@ import io
 import json
 import logging
 import os
+import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ _FRAME_COLUMNS = ("frame", "time", "latency_ms", "budget_ms", "file", "age_ms", 
 _ROTATION = ("yaw", "pitch", "roll", "qx", "qy", "qz", "qw")
 _FACE_COLUMNS = ("id", "x0", "y0", "x1", "y1", *_ROTATION, "confidence", "resolution")
 _CAMERA_COLUMNS = (*(f"camera_{name}" for name in _ROTATION), "azimuth", "elevation")
+_PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
 _LIVE_BACKLOG = 1000  # frames
 
 
@@ -29,17 +32,31 @@ def json_line(record: dict[str, Any]) -> bytes:
 
 
 def csv_rows(record: dict[str, Any], header: bool) -> bytes:
-    """A row for each face, or one with empty face cells."""
+    """A prediction's row, a row for each face, or one with empty face cells."""
+    if "faces" in record:
+        columns: Sequence[str] = _FACE_COLUMNS + _CAMERA_COLUMNS
+        rows = [_face_cells(face) for face in record["faces"]] or [[]]
+    elif "values" in record:
+        columns = [*map(_inert, record["values"]), "resolution"]
+        rows = [[*record["values"].values(), record["resolution"]]]
+    else:
+        columns = ("label", "confidence", "resolution")
+        rows = [[_inert(record["label"]), record["confidence"], record["resolution"]]]
     text = io.StringIO()
     writer = csv.writer(text)
     if header:
-        writer.writerow(_FRAME_COLUMNS + _FACE_COLUMNS + _CAMERA_COLUMNS)
-    if record.get("file", "").lstrip().startswith(("=", "+", "-", "@")):
-        record = record | {"file": "./" + record["file"]}  # the same file, but never a formula
+        writer.writerow([*_FRAME_COLUMNS, *columns])
+    if "file" in record:
+        record = record | {"file": _inert(record["file"], "./")}  # which is still the same file
     frame = [record.get(column) for column in _FRAME_COLUMNS]
-    for cells in [_face_cells(face) for face in record["faces"]] or [[]]:
-        writer.writerow(frame + cells + [""] * (len(_FACE_COLUMNS + _CAMERA_COLUMNS) - len(cells)))
+    writer.writerows(frame + cells + [""] * (len(columns) - len(cells)) for cells in rows)
     return text.getvalue().encode(errors="backslashreplace")
+
+
+def _inert(text: str, guard: str = "'") -> str:
+    """Text that no spreadsheet will take for a formula."""
+    risky = text.lstrip().startswith(("=", "+", "-", "@")) and not _PLAIN_NUMBER.fullmatch(text)
+    return guard + text if risky else text
 
 
 def _face_cells(face: dict[str, Any]) -> list[object]:

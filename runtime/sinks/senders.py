@@ -20,7 +20,7 @@ _FACES_IN_A_DATAGRAM = 150  # at about 360 bytes each, under UDP's 65,507
 Rotated = TypeVar("Rotated", Face, CameraView)
 
 
-def open_sender(target: str) -> Sink:
+def open_sender(target: str, heads: bool = True) -> Sink:
     mistake = CbofError(f"cannot send to {target!r}: write {_FORMS}")
     try:
         parts = urlsplit(target.strip())
@@ -28,6 +28,8 @@ def open_sender(target: str) -> Sink:
         port = _PORTS[parts.scheme] if parts.port is None else parts.port
     except (KeyError, ValueError) as error:
         raise mistake from error
+    if not heads and parts.scheme != "udp":
+        raise CbofError(f"{parts.scheme}:// carries head poses only: send this model's to udp://")
     mavlink = parts.scheme == "mavlink"
     serial = mavlink and not parts.netloc and bool(parts.path)
     baud = options.pop("baud", 57600) if serial else 1

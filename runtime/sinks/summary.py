@@ -11,7 +11,8 @@ _BIN_RATIO = 1.005
 class Summary:
     def __init__(self) -> None:
         self.frames = self.dropped = self.late = 0
-        self.looks: Counter[int] = Counter()  # faces measured, by resolution
+        self.looks: Counter[int] = Counter()  # faces or frames measured, by resolution
+        self._subjects = "faces"
         self._latencies: Counter[int] = Counter()
 
     def write(self, result: Result) -> None:
@@ -19,6 +20,9 @@ class Summary:
         self.dropped += result.dropped or 0
         self.late += result.late
         self.looks.update(face.resolution for face in result.faces)
+        if result.prediction:
+            self.looks[result.prediction.resolution] += 1
+            self._subjects = "frames"
         self._latencies[round(math.log(max(result.latency_ms, 1e-3), _BIN_RATIO))] += 1
 
     def close(self) -> None:
@@ -41,5 +45,5 @@ class Summary:
         return (
             f"{self.frames} frames, {self.dropped} dropped, {self.late} late; latency p50 "
             f"{self.latency_ms(0.5):.2f} ms, p99 {self.latency_ms(0.99):.2f} ms; "
-            + (f"faces spent {shares}" if total else "no faces")
+            + (f"{self._subjects} spent {shares}" if total else "no faces")
         )

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cbof.runtime.errors import CbofError
+from cbof.runtime.files import existing_file
 from cbof.runtime.images import read_photo
+from cbof.runtime.paths import files_under, visible
 from cbof.runtime.sources.frame import Frame, Mounting, Source
 
 _log = logging.getLogger("cbof")
@@ -23,13 +25,18 @@ def is_photo(path: Path) -> bool:
 
 def photos_in(folder: Path) -> list[Path]:
     """In name order, without hidden files, such as the `._` twins that macOS leaves."""
-    photos = [
-        path
-        for path in sorted(folder.iterdir())
-        if is_photo(path) and not path.name.startswith(".") and not path.is_dir()
-    ]
+    photos = [path for path in visible(folder) if is_photo(path) and not path.is_dir()]
     if not photos:
         raise CbofError(f"folder {folder} holds no photos")
+    return photos
+
+
+def photos_under(path: Path) -> list[Path]:
+    """A file itself, or a folder's photos at any depth."""
+    if not path.is_dir():
+        return [existing_file(path, "photo")]
+    if not (photos := list(filter(is_photo, files_under(path)))):
+        raise CbofError(f"folder {path} holds no photos")
     return photos
 
 

@@ -4,18 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cbof.runtime.classifier import Classifier
     from cbof.runtime.errors import CbofError
     from cbof.runtime.model_file import bundled_models
     from cbof.runtime.pose import Pose, PoseEstimator
-    from cbof.runtime.results import Face, Result
+    from cbof.runtime.results import Face, Prediction, Result
     from cbof.runtime.tracker import HeadTracker
 
-__all__ = ["CbofError", "Face", "HeadTracker", "Pose", "PoseEstimator", "Result", "bundled_models"]
+__all__ = [
+    "CbofError",
+    "Classifier",
+    "Face",
+    "HeadTracker",
+    "Pose",
+    "PoseEstimator",
+    "Prediction",
+    "Result",
+    "bundled_models",
+]
 
 # Imported on first use, so that the command line can set OpenCV's limits before OpenCV loads.
 _HOMES = {
     "CbofError": "errors",
+    "Classifier": "classifier",
     "Face": "results",
+    "Prediction": "results",
     "HeadTracker": "tracker",
     "Pose": "pose",
     "PoseEstimator": "pose",

@@ -6,6 +6,7 @@ import torch
 
 from cbof.benchmarks.scenes import scene
 from cbof.runtime.boxes import Square
+from support.photos import write_classes
 from support.tools import cbof
 
 torch.set_num_threads(1)
@@ -66,3 +67,33 @@ def run(training, tmp_path_factory):
     assert done.returncode == 0, done.stderr
     assert "epoch 45/45" in done.stderr
     return folder
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    return write_classes(tmp_path_factory.mktemp("shapes"))
+
+
+@pytest.fixture(scope="session")
+def unseen(tmp_path_factory):
+    return write_classes(tmp_path_factory.mktemp("unseen"), count=5, first_seed=100)
+
+
+@pytest.fixture(scope="session")
+def classifying(shapes):
+    sizes = ["--resolutions", "24,32", "--width", 32, "--codewords", 8, "--hidden", 32]
+    return ["train", shapes, *sizes, "--epochs", 30, "--threads", 1]
+
+
+@pytest.fixture(scope="session")
+def classifier_run(classifying, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classifier")
+    done = cbof(*classifying, "--out", folder)
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
+@pytest.fixture(scope="session")
+def classifier_file(classifier_run):
+    assert "Next: cbof predict" in cbof("export", classifier_run).stderr
+    return classifier_run / "best.onnx"

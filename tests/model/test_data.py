@@ -5,14 +5,13 @@ import pytest
 
 from cbof import CbofError
 from cbof.model import pose_samples
-from cbof.model.data.aflw2000 import read_aflw2000
-from cbof.model.data.faces import PosedFace
-from cbof.model.data.labels_csv import read_labels
+from cbof.model.data.items import Labelled, PosedFace
+from cbof.model.data.layouts import read_data
+from cbof.model.data.splits import train_and_val
 from cbof.model.data.store import FaceStore
 from cbof.model.data.wider import read_wider
 from cbof.model.detector_samples import Mosaic, cell_targets
 from cbof.model.metrics import angle_errors, average_precision, match_detections
-from cbof.model.recipes import split_faces
 from cbof.runtime import rotation
 from cbof.runtime.boxes import Square
 from cbof.runtime.cells import decode
@@ -32,9 +31,16 @@ SAVED_OTHERWISE = {
     "a title and empty rows": "Head poses, June\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
     "column order": "roll,file,pitch,yaw,split,note\n"
     "3,im/a.png,-2,10.5,train\n-30,im/b é.png,1.25,0,val,x",
+    "another name for the files, in another case": CLEAN.replace("file", "Image").replace(
+        "im/a.png", "IM/A.PNG"
+    ),
     "backslashes": CLEAN.replace("/", "\\"),
     "quoted decimal commas": CLEAN.replace("10.5", '"10,5"').replace("-2", "−2°"),
 }
+
+
+def read_labels(path):
+    return read_data(path).faces
 
 
 @pytest.fixture
@@ -97,9 +103,53 @@ def test_a_damaged_photo_is_named_before_training(labels):
 
 def test_without_a_split_whole_photos_are_held_out_and_test_rows_unused(labels):
     rows = "im/a.png,0,0,0,\nim/b é.png,0,0,0,\n" * 2 + "im/a.png,9,9,9,test"
-    train, val = split_faces(labels("file,yaw,pitch,roll,split\n" + rows))
+    train, val = train_and_val(
+        read_labels(path := labels("file,yaw,pitch,roll,split\n" + rows)), path
+    )
     assert len(train) == len(val) == 2
     assert not {face.photo for face in train} & {face.photo for face in val}
+
+
+def test_every_bad_row_is_named_at_once(labels):
+    with pytest.raises(CbofError, match=r"line 2: yaw is 'left'.*; .*line 3: split is 'spare'"):
+        read_labels(labels(CLEAN.replace("10.5", "left").replace("val", "spare")))
+
+
+def test_classes_with_boxes_and_other_spellings(labels, tmp_path):
+    rows = [
+        "im/a.png;Cat;1,5;2;30;40",
+        "im/a.png;cat",
+        "im/a.png; cat ",
+        "im/a.png;A",
+        "im/a.png;a",
+    ]
+    dataset = read_data(labels("\n".join(["Filename;Class;XMin;YMin;XMax;YMax", *rows])))
+    assert dataset.photos[0] == Labelled(tmp_path / "im/a.png", "cat", (), (1.5, 2, 30, 40))
+    assert [photo.label for photo in dataset.photos] == ["cat", "cat", "cat", "A", "a"]
+
+
+def test_boxes_alone_are_for_a_detector(labels):
+    text = "file,x1,y1,x2,y2\nim/a.png,0,0,20,20\nim/b é.png\nim/a.png,40,0,50,10"
+    scenes = read_data(labels(text)).scenes
+    assert [scene.squares for scene in scenes] == [(Square(10, 10, 20), Square(45, 5, 10)), ()]
+
+
+@pytest.mark.parametrize(
+    ("text", "targets", "message"),
+    [
+        ("file,label\nim/a.png,", [], "line 2: the label is empty"),
+        ("file,age\nim/a.png,3", [], "name it with --target"),
+        ("file,age\nim/a.png,3", ["height"], "no header row with `height`, only: age, file"),
+        ('file,price\nim/a.png,"1,250"', ["price"], "decimals or thousands"),
+        ("file,label,yaw,pitch,roll\nim/a.png,x,0,0,0", [], "say --task"),
+        ("file,label,x,y,w,h\nim/a.png,x,1,1,9,9", [], "needs the columns x0, y0, x1 and y1"),
+        ("file,label,x0,y0,x1,y1\nim/a.png,x,.1,.1,.9,.9", [], "not from 0 to 1"),
+        ("im/a.png,cat", [], "no header row"),
+    ],
+)
+def test_an_unclear_table_is_named(labels, text, targets, message):
+    with pytest.raises(CbofError, match=message):
+        read_data(labels(text), targets=targets)
 
 
 def test_wider_boxes_lose_the_forehead(wider):
@@ -107,12 +157,6 @@ def test_wider_boxes_lose_the_forehead(wider):
     assert [scene.photo.name for scene in scenes] == ["a.jpg", "b.jpg", "c.jpg"]
     np.testing.assert_allclose(scenes[0].squares, [(100, 110, 83), (250, 85, 41.5)])
     assert scenes[0].clear == (True, False)
-
-
-def test_aflw2000_as_published(data):
-    faces = read_aflw2000(data / "aflw2000")
-    assert len(faces) == 2000
-    assert sum(max(map(abs, face.angles)) <= 99 for face in faces) == 1969
 
 
 def test_augmented_labels_follow_their_pictures(estimator):

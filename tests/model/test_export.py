@@ -73,7 +73,7 @@ def test_a_wrong_body_writes_nothing(run, exported, tmp_path, monkeypatch):
     for node in model.functions[0].node:
         if node.op_type == "Sqrt":
             node.op_type = "Identity"
-    monkeypatch.setattr(exporter, "to_onnx", lambda network: model)
+    monkeypatch.setattr(exporter, "to_onnx", lambda *arguments: model)
     with pytest.raises(CbofError, match=r"differs from PyTorch.*without the kernel"):
         export(run, tmp_path / "pose.onnx")
     assert not list(tmp_path.iterdir())

@@ -1,13 +1,27 @@
 import json
+import os
+import socket
+import sys
 
+import cv2
 import pytest
 import torch
 
 from cbof import CbofError, HeadTracker
-from cbof.model import recipes
+from cbof.benchmarks.scenes import scene
+from cbof.model.batches import Batches
 from cbof.model.checkpoint import BEST, LAST, Checkpoint
-from cbof.model.trainer import Settings, Trainer
-from support.tools import assert_refused, cbof, start, wait_for
+from cbof.model.cluster import Cluster
+from cbof.model.optimiser import part_of
+from cbof.runtime.boxes import Square
+from support.tools import assert_refused, call, cbof, start, wait_for
+from support.training import train, trainer
+
+TINY = {"resolutions": (24, 32), "width": 16, "codewords": 4, "hidden": 16}
+
+
+def weights(path):
+    return Checkpoint.load(path).network.state_dict()
 
 
 def test_it_learns_and_eval_agrees_with_the_ladder(run, poses):
@@ -19,42 +33,176 @@ def test_it_learns_and_eval_agrees_with_the_ladder(run, poses):
     assert means == pytest.approx([rung.error for rung in ladder], abs=0.01)
 
 
-def test_a_killed_run_resumes_as_if_unbroken(run, training, tmp_path):
-    with start(*training, "--out", tmp_path) as process:
+def test_a_killed_run_resumes_as_if_unbroken(classifier_run, classifying, tmp_path):
+    with start(*classifying, "--out", tmp_path) as process:
         wait_for((tmp_path / LAST).exists, seconds=120)
         process.kill()
-    assert Checkpoint.load(tmp_path / LAST).resume_state["step"] < 90
-    assert "Resuming at step" in cbof(*training, "--out", tmp_path).stderr
+    assert Checkpoint.load(tmp_path / LAST).resume_state["step"] < 60
+    assert "Resuming at step" in cbof(*classifying, "--out", tmp_path).stderr
     for name in (BEST, LAST):
-        resumed, unbroken = (Checkpoint.load(folder / name).network for folder in (tmp_path, run))
-        torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
+        resumed, unbroken = weights(tmp_path / name), weights(classifier_run / name)
+        torch.testing.assert_close(resumed, unbroken, rtol=0, atol=0)
+    assert (tmp_path / "curves.csv").read_text() == (classifier_run / "curves.csv").read_text()
 
 
-def trainer(poses, folder, seed=0, rate=4e-3, scenes=None):
-    task, checksum = recipes.pose_task(
-        poses, scenes, (32,), 16, seed, "detector" if scenes else None
-    )
-    return Trainer(task, Settings(2, 16, rate, seed, (32,), checksum), folder, "test", "none")
+def test_the_seed_decides_a_pose_run_even_if_it_is_broken(poses, wider, tmp_path):
+    options = {"scenes": wider, "detector": "detector", "epochs": 2, "batch": 16, **TINY}
+    first, other = (train(poses, tmp_path / str(seed), seed=seed, **options) for seed in (0, 1))
+    next(step for step in trainer(poses, tmp_path / "broken", **options).run() if step.ladder)
+    assert train(poses, tmp_path / "broken", **options) == first[2:] != other[2:]
 
 
-def test_the_seed_decides_the_run(poses, wider, tmp_path):
-    first, again, other = (
-        [step.loss for step in trainer(poses, tmp_path / name, seed, scenes=wider).run()]
-        for name, seed in (("a", 0), ("b", 0), ("c", 1))
-    )
-    assert first == again != other
-
-
-def test_another_runs_folder_is_not_overwritten(run, poses):
+def test_another_runs_folder_is_not_overwritten(run, poses, tmp_path):
     before = (run / LAST).read_bytes()
     with pytest.raises(CbofError, match="holds a run with epochs 45, not 2"):
-        trainer(poses, run)
+        trainer(poses, run, epochs=2)
+    with pytest.raises(CbofError, match="also an input"):
+        trainer(poses, run, init=str(run))
     assert (run / LAST).read_bytes() == before
+    (tmp_path / "settings.json").write_text("someone else's")
+    with pytest.raises(CbofError, match=r"settings\.json is not a run's"):
+        trainer(poses, tmp_path, **TINY)
 
 
-def test_divergence_stops_with_the_cure(poses, tmp_path):
+@pytest.mark.parametrize("rate", [1e3, 1e30])
+def test_divergence_stops_with_the_cure(shapes, tmp_path, rate):
     with pytest.raises(CbofError, match=r"diverged.*--learning-rate"):
-        list(trainer(poses, tmp_path, rate=1e30).run())
+        train(shapes, tmp_path, learning_rate=rate, epochs=5, **TINY)
+
+
+@pytest.mark.parametrize(
+    ("options", "learning"),
+    [
+        ({"warm_up": 1}, {"head"}),
+        ({"backbone_rate": 0.0, "sigma_rate": 0.0}, {"head", "codebook"}),
+        (
+            {"codebook_init": "random", "optimiser": "adam"},
+            {"head", "codebook", "sigma", "backbone"},
+        ),
+    ],
+)
+def test_each_part_has_its_own_rate(shapes, tmp_path, options, learning):
+    running = trainer(shapes, tmp_path, epochs=1, **TINY | options)
+    before = {name: x.clone() for name, x in running.network.named_parameters()}
+    list(running.run())
+    after = running.network.named_parameters()
+    assert {part_of(name) for name, x in after if not torch.equal(x, before[name])} == learning
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"gamma": 3.0}, "--gamma is not for this classification"),
+        ({"pooling": "median"}, "not one of: cbof"),
+        ({"pooling": "flatten", "resolutions": (24, 32)}, "one size only"),
+        ({"backbone": "B", "resolutions": (16,)}, "cannot take 16 px"),
+        ({"grid": 3, "resolutions": (16,)}, "smaller than the grid of 3"),
+        ({"init": "pose"}, "is a pose model, and the data is for classification"),
+    ],
+)
+def test_a_choice_that_cannot_work_is_named(shapes, tmp_path, options, message):
+    with pytest.raises(CbofError, match=message):
+        trainer(shapes, tmp_path, **options)
+
+
+def test_fine_tuning_starts_from_the_bundled_model_and_keeps_its_terms(poses, tmp_path):
+    train(poses, tmp_path, init="pose", epochs=1, batch=16, terms="mine")
+    tuned, bundled = Checkpoint.load(tmp_path).description, Checkpoint.load("pose").description
+    assert tuned.resolutions == bundled.resolutions
+    assert tuned.terms == f"{bundled.terms}; mine"
+    name = "backbone.3.conv.weight"
+    assert 0 < (weights(tmp_path)[name] - weights("pose")[name]).abs().max() < 0.01
+
+
+def test_a_detector_learns_from_a_csv_of_boxes(tmp_path):
+    lines = ["file,x0,y0,x1,y1"]
+    for index in range(4):
+        face = Square(60 + 30 * index, 80, 40)
+        cv2.imwrite(str(tmp_path / f"{index}.png"), scene([face], (240, 160)))
+        lines.append(",".join(map(str, (f"{index}.png", *face.box))))
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    (rung,) = train(tmp_path, tmp_path / "run", init="detector", epochs=2, batch=4)[-1].ladder
+    assert rung.error < 0.2
+
+
+DATA_PARALLEL = """
+import sys, torch
+from pathlib import Path
+from cbof.model.cluster import Cluster
+from cbof.model.data.layouts import read_data
+from cbof.model.recipes import Recipe, make_trainer
+
+data, out, cluster = Path(sys.argv[1]), Path(sys.argv[2]), Cluster.join("cpu")
+def run(folder, steps=None):
+    # Each process has its own folder, as on machines that share no disk.
+    options = dict(resolutions=(24, 32), width=16, codewords=4, epochs=3, batch=16, warm_up=1)
+    recipe = Recipe(data, out / f"{folder}{cluster.rank}", **options)
+    trainer = make_trainer(recipe, read_data(data), cluster)
+    next((x for x in trainer.run() if x.step == steps), None)
+    return trainer
+unbroken = run("unbroken")
+run("broken", 2 * unbroken.task.steps_per_epoch)
+states = [trainer.network.state_dict() for trainer in (unbroken, run("broken"))]
+torch.save(states, out / f"{cluster.rank}.pt")
+cluster.leave()
+"""
+
+
+def torchrun(*arguments):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    place = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", port]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    call(sys.executable, "-m", "torch.distributed.run", *place, *arguments, env=environment)
+
+
+@pytest.mark.parametrize("dataset", ["shapes", "poses"])
+def test_two_processes_stay_in_step_and_resume(dataset, request, tmp_path):
+    (script := tmp_path / "train.py").write_text(DATA_PARALLEL)
+    torchrun(script, request.getfixturevalue(dataset), tmp_path)
+    first, *others = (state for rank in (0, 1) for state in torch.load(tmp_path / f"{rank}.pt"))
+    for state in others:
+        torch.testing.assert_close(state, first, rtol=0, atol=0)
+    assert not (tmp_path / "unbroken1").exists()
+
+
+def test_the_same_command_learns_under_torchrun(classifying, tmp_path):
+    torchrun("-m", "cbof", *classifying, "--out", tmp_path)
+    described = Checkpoint.load(tmp_path).description
+    assert described.training["processes"] == 2
+    assert max(rung.error for rung in described.ladder) == 0
+
+
+def test_processes_share_out_each_epoch():
+    shares = [Batches(60, (24, 32), 20, 0, Cluster(rank=rank, processes=2)) for rank in (0, 1)]
+    steps = range(shares[0].steps_per_epoch)
+    taken = [i for share in shares for step in steps for part in share.indices(step) for i in part]
+    assert sorted(taken) == list(range(60))
+
+
+STORE = """
+import resource, numpy as np
+from cbof.model.data.store import ImageStore
+for count in (300, 3000):
+    store = ImageStore(np.full((200, 200, 3), i % 256, np.uint8) for i in range(count))
+    order = np.random.default_rng(0).permutation(count)
+    assert all(store[i].min() == i % 256 for i in order)
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
+"""
+
+
+def test_ten_times_the_photos_need_no_more_memory():
+    few, many = map(float, call(sys.executable, "-c", STORE).split())
+    assert many - few < 60  # MB, for 324 MB more of pixels
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU and PyTorch for it")
+def test_the_same_commands_on_a_gpu(classifying, training, tmp_path):
+    for name, command, most in (("classifier", classifying, 0), ("pose", training, 4)):
+        assert "on cuda" in cbof(*command, "--out", tmp_path / name).stderr
+        assert Checkpoint.load(tmp_path / name).description.ladder[-1].error <= most
 
 
 def test_a_detector_trains_exports_and_runs(wider, poses, clip, tmp_path):

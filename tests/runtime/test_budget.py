@@ -76,7 +76,7 @@ def test_the_budget_is_a_ceiling_not_a_target():
 @pytest.mark.parametrize(("count", "slowdown"), list(product([1, 5, 20], [2, 3])))
 def test_down_at_once_and_up_again_without_flapping(count, slowdown):
     device, unhindered = settled(count)
-    budget = 1.45 * unhindered
+    budget = 1.2 * unhindered
     device.slowdown = slowdown
     slow = device.run(200, budget)
     assert (times(slow[3:]) > budget).mean() <= 0.01

@@ -7,6 +7,8 @@ from cbof.cli.demo import demo
 from cbof.cli.evaluate import evaluate
 from cbof.cli.export import export
 from cbof.cli.info import info
+from cbof.cli.predict import explain, predict
+from cbof.cli.reproduce import reproduce
 from cbof.cli.run import run
 from cbof.cli.train import train
 
@@ -20,6 +22,6 @@ def _overview(context: typer.Context) -> None:
         print(context.get_help())
 
 
-for command in (run, demo, info, bench, train, export):
+for command in (run, predict, demo, info, bench, train, export, explain, reproduce):
     app.command()(command)
 app.command("eval")(evaluate)

@@ -34,9 +34,11 @@ def check_plot(path: Path | None) -> None:
 
 
 @contextmanager
-def progress_bar(label: str, total: int | None, done: int = 0) -> Iterator[Callable[[], None]]:
+def progress_bar(
+    label: str, total: int | None, done: int = 0, shown: bool = True
+) -> Iterator[Callable[[], None]]:
     """Yields the call that advances a bar, which shows only on a terminal."""
-    if not sys.stderr.isatty():
+    if not (shown and sys.stderr.isatty()):
         yield lambda: None
         return
     from rich.console import Console

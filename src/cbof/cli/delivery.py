@@ -3,7 +3,6 @@
 import gc
 import signal
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
 from types import FrameType
 
 import typer
@@ -42,9 +41,8 @@ def deliver(
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, stop)
     gc.freeze()  # so that no collection in flight walks all that start-up made
-    bar = progress_bar("Running", total) if bar_wanted else nullcontext(lambda: None)
     try:
-        with bar as advance:
+        with progress_bar("Running", total, shown=bar_wanted) as advance:
             for result in results:
                 summary.write(result)
                 for sink in tuple(working):

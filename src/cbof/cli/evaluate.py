@@ -3,33 +3,49 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from cbof.cli.common import parse_resolutions, say
+from cbof.runtime.description import PHOTO_TASKS
+from cbof.runtime.errors import CbofError
 
-_COLUMNS = ("yaw", "pitch", "roll", "mean", "rotation")
+_HEADINGS = {"resolution": "px", "band": "|yaw|"}
 
 
 def evaluate(
     model: Annotated[str, Argument(help="A bundled name, an ONNX file, a checkpoint or a run.")],
-    data: Annotated[Path, Argument(help="AFLW2000 as published, or a folder with labels.csv.")],
+    data: Annotated[Path, Argument(help="Anything that `cbof train` reads.")],
     resolutions: Annotated[str | None, Option(help="Default: the model's ladder.")] = None,
     as_json: Annotated[bool, Option("--json", help="JSON in place of the table.")] = False,
 ) -> None:
-    """A pose model's error in degrees, by resolution, angle and band of yaw."""
+    """The error at each resolution. For pose: in degrees, by angle and by band of yaw."""
     from cbof.model import evaluation
+    from cbof.model.photo_evaluation import evaluate_photos, photos_to_test
 
     network, description = evaluation.open_network(model)
     sizes = description.resolutions if resolutions is None else parse_resolutions(resolutions)
-    faces, which = evaluation.faces_to_test(data)
-    say(f"{len(faces)} faces of {data}, {which}")
-    rows = [asdict(row) for row in evaluation.evaluate(network, description, faces, sizes)]
+    rows: list[dict[str, Any]]
+    if description.task == "pose":
+        faces, which = evaluation.faces_to_test(data)
+        say(f"{len(faces)} faces of {data}, {which}")
+        rows = [asdict(row) for row in evaluation.evaluate(network, description, faces, sizes)]
+    elif description.task in PHOTO_TASKS:
+        photos, which = photos_to_test(data, description)
+        unit = "percent" if description.task == "classification" else "the targets' units"
+        say(f"{len(photos)} photos of {data}, {which}; errors are in {unit}")
+        rows = evaluate_photos(network, description, photos, sizes)
+    else:
+        raise CbofError(f"{model} is a detector: `python -m cbof.benchmarks.detection` tests one")
     if as_json:
         print(json.dumps(rows, indent=1))
         return
-    print(f"{'px':>4} {'|yaw|':>7} {'faces':>6}", *(f"{name:>8}" for name in _COLUMNS))
-    for row in rows:
-        place = f"{row['resolution']:>4} {row['band']:>7} {row['faces']:>6}"
-        print(place, *(f"{row[name]:8.2f}" for name in _COLUMNS))
+    number = ".2f" if description.task != "regression" else ".4g"
+    lines = [[_HEADINGS.get(name, name) for name in rows[0]]]
+    lines += [
+        [format(x, number if isinstance(x, float) else "") for x in row.values()] for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print(*(cell.rjust(width) for cell, width in zip(line, widths, strict=True)), sep="  ")

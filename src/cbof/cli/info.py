@@ -13,7 +13,7 @@ import onnxruntime
 from typer import Argument, Option
 
 from cbof.runtime import device, jetson
-from cbof.runtime.description import FORMAT_VERSION
+from cbof.runtime.description import ERROR_UNITS, FORMAT_VERSION
 from cbof.runtime.errors import TENSORRT_CURE, CbofError, first_line, install_line
 from cbof.runtime.model_file import Model, bundled_models
 from cbof.runtime.native import kernel_path, kernel_paths
@@ -43,10 +43,8 @@ def info(
 
 def _model_facts(model: Model) -> dict[str, str]:
     description = model.description
-    preprocessing, unit = (
-        description.preprocessing,
-        "°" if description.task == "pose" else " (1 - AP)",
-    )
+    preprocessing, unit = description.preprocessing, ERROR_UNITS[description.task]
+    names = "targets" if description.task == "regression" else "classes"
     return {
         "file": f"{model.path}, {model.path.stat().st_size / 1000:.0f} kB",
         "format version": str(FORMAT_VERSION),
@@ -54,9 +52,12 @@ def _model_facts(model: Model) -> dict[str, str]:
         "parameters": f"{description.parameters:,}",
         "input": f"{preprocessing.colour}, view {preprocessing.view:g}, {preprocessing.normalise}",
         **{
-            f"ladder, {rung.resolution} px": f"validation error {rung.error:.2f}{unit}"
+            f"ladder, {rung.resolution} px": f"validation error {rung.error:.3g}{unit}"
+            if description.validated
+            else "error not measured"
             for rung in description.ladder
         },
+        **({names: ", ".join(description.class_names)} if description.class_names else {}),
         "training data": description.training_data,
         "terms": description.terms,
     }
@@ -92,6 +93,7 @@ def _device_facts() -> dict[str, str]:
         or "no sensor",
         "MAVLink": extra("mavlink", "pymavlink"),
         "training": extra("train", "torch"),
+        "backbones": extra("backbones", "timm"),
         "bundled models": ", ".join(bundled_models()),
     }
 

@@ -5,15 +5,18 @@ import sys
 from enum import Enum
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import cv2
 from typer import Argument, Option
 
 from cbof.cli.delivery import deliver
+from cbof.runtime.classifier import Classifier
+from cbof.runtime.description import PHOTO_TASKS
+from cbof.runtime.errors import CbofError
 from cbof.runtime.files import check_outputs
 from cbof.runtime.limits import MAX_FACES
-from cbof.runtime.model_file import model_path
+from cbof.runtime.model_file import bundled_models, describe, model_path
 from cbof.runtime.sinks import Sink
 from cbof.runtime.sinks.records import RecordWriter
 from cbof.runtime.sinks.senders import open_sender
@@ -32,7 +35,7 @@ class Angles(str, Enum):
 BudgetOption = Annotated[
     str | None, Option(help="Time for a frame (5ms), or a share of the frame period (15%).")
 ]
-ModelOption = Annotated[str, Option(help="A bundled pose model's name, or a file.")]
+ModelOption = Annotated[str, Option(help="A bundled name, or a model file.")]
 BackendOption = Annotated[str, Option(help="auto, onnxruntime, tensorrt or tensorrt-fp16.")]
 ThreadsOption = Annotated[int, Option(help="CPU threads for the networks.")]
 OutOption = Annotated[Path | None, Option(help="A .jsonl or .csv file. Default: standard output.")]
@@ -67,29 +70,43 @@ def run(
     ] = None,
     max_frames: Annotated[int | None, Option(min=1, help="Stop after this many.")] = None,
 ) -> None:
-    """Follow the heads in a camera, stream, video, photo or folder of photos."""
+    """Follow the heads in a camera, stream, video, photo or folder, or classify its frames."""
     # Until there are outputs to finish, die at once: Python's own handler would wait for a
     # connection or an engine build to return.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     cv2.setNumThreads(1)  # its pool would wake other cores for work that takes microseconds
-    tracker = HeadTracker(
+    for_heads = {
+        "detector": (detector, "detector"),
+        "max_faces": (max_faces, MAX_FACES),
+        "smooth": (smooth, True),
+        "angles": (angles.value, "aflw"),
+        "fov": (fov, None),
+    }
+    processor = open_processor(
+        model,
+        {name: value for name, (value, default) in for_heads.items() if value != default},
         threads=threads,
         budget=budget,
-        model=model,
-        detector=detector,
         backend=backend,
         resolution=resolution,
-        max_faces=max_faces,
-        smooth=smooth,
-        angles=angles.value,
-        fov=fov,
     )
-    senders = [open_sender(target) for target in send or ()]
+    senders = [open_sender(x, heads=isinstance(processor, HeadTracker)) for x in send or ()]
     with open_source(source, mirror=mirror, rotate=rotate) as frames:
         check_outputs([out, video], [*frames.files, model_path(model), model_path(detector)])
         sinks = senders + local_sinks(frames, out, video, show)
-        results = islice(tracker.follow(frames), max_frames)
+        results = islice(processor.follow(frames), max_frames)
         deliver(results, sinks, max_frames or frames.length, frames.live, room_for_a_bar(out))
+
+
+def open_processor(
+    model: str, for_heads: dict[str, Any] | None = None, **options: Any
+) -> HeadTracker | Classifier:
+    """Whichever runs this model."""
+    if model in bundled_models() or describe(model).task not in PHOTO_TASKS:
+        return HeadTracker(model=model, **options, **for_heads or {})
+    for name in for_heads or ():
+        raise CbofError(f"--{name.replace('_', '-')} is for pose, and {model} is not a pose model")
+    return Classifier(model, **options)
 
 
 def local_sinks(frames: Source, out: Path | None, video: Path | None, show: bool) -> list[Sink]:

@@ -1,81 +1,155 @@
 """`cbof train`."""
 
+import logging
 import shlex
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from cbof.cli.common import parse_resolutions, progress_bar, say
+from cbof.runtime.description import ERROR_UNITS, Rung, Task
 from cbof.runtime.errors import CbofError
+
+if TYPE_CHECKING:
+    from cbof.model.trainer import Trainer
+
+
+def _one_of(*words: str) -> Callable[[str | None], str | None]:
+    def checked(word: str | None) -> str | None:
+        if word is not None and word.lower() not in words:
+            raise BadParameter(f"{word!r} is not one of: {', '.join(words)}.")
+        return word and word.lower()
+
+    return checked
+
+
+def _option(panel: str, text: str, *words: str, **limits: Any) -> Any:
+    choices = {"callback": _one_of(*words), "metavar": "|".join(words)} if words else {}
+    return Option(help=text, rich_help_panel=panel, **choices, **limits)
+
+
+_DATA, _NETWORK, _SCHEDULE, _TDP, _MACHINE = "Data", "Network", "Schedule", "TDP", "Machine"
+_POOLINGS = (
+    "cbof (the default), cbof-hard, cbof-linear, tdp, flatten, max, average, grid-average, spp, "
+    "conv-max or conv-spp."
+)
 
 
 def train(
-    data: Annotated[
-        Path, Argument(help="A folder with labels.csv for pose, or WIDER FACE for a detector.")
-    ],
-    out: Annotated[Path, Option(help="The run's folder. A run found there is resumed.")] = Path(
+    data: Annotated[Path, Argument(help="A folder for each class, a CSV, or a published set.")],
+    out: Annotated[Path, Option(help="The run's folder. A run there is resumed.")] = Path(
         "runs/model"
     ),
-    resolutions: Annotated[str, Option(help="Pose: input sizes, trained at once.")] = "32,48,64",
-    scenes: Annotated[
-        Path | None, Option(help="Pose: WIDER FACE, to learn what is not a face.")
+    resolutions: Annotated[str | None, Option(help="Input sizes to train at once: 32,64.")] = None,
+    init: Annotated[
+        str | None, Option(help="Fine-tune this run, checkpoint or bundled name.")
     ] = None,
-    detector: Annotated[
-        str | None, Option(help="Pose: learn to refuse this detector's false alarms in --scenes.")
-    ] = None,
-    portraits: Annotated[
-        Path | None, Option(help="Detector: a pose folder, for more turned heads.")
-    ] = None,
-    also: list[Path] | None = None,
-    epochs: Annotated[int, Option(min=1)] = 60,
-    batch: Annotated[int, Option(min=2, max=4096, help="Images a step.")] = 96,
-    learning_rate: Annotated[float, Option(min=0)] = 4e-3,
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
-    threads: Annotated[int | None, Option(min=1, help="Default: every core.")] = None,
-    credit: Annotated[str | None, Option(help="Whose data this is, for the model file.")] = None,
-    terms: Annotated[str, Option(help="The data's terms, for the model file.")] = "not stated",
+    task: Annotated[
+        str | None, _option(_DATA, "Default: what the data suits.", *get_args(Task))
+    ] = None,
+    target: Annotated[
+        list[str] | None, _option(_DATA, "A column to regress. May be repeated.")
+    ] = None,
+    augment: Annotated[
+        str | None,
+        _option(_DATA, "Each adds to the one before.", "none", "shift", "crop", "mirror"),
+    ] = None,
+    also: Annotated[list[Path] | None, _option(_DATA, "Pose: more faces. May be repeated.")] = None,
+    scenes: Annotated[Path | None, _option(_DATA, "Pose: detector data, for non-faces.")] = None,
+    detector: Annotated[
+        str | None, _option(_DATA, "Pose: learn to refuse its false alarms in --scenes.")
+    ] = None,
+    portraits: Annotated[Path | None, _option(_DATA, "Detector: pose data, for profiles.")] = None,
+    credit: Annotated[str | None, _option(_DATA, "Whose data it is, for the model file.")] = None,
+    terms: Annotated[str | None, _option(_DATA, "The data's terms, for the model file.")] = None,
+    backbone: Annotated[
+        str | None, _option(_NETWORK, "small (the default), A, B or timm's.")
+    ] = None,
+    backbone_weights: Annotated[Path | None, _option(_NETWORK, "timm's, from a file.")] = None,
+    width: Annotated[
+        int | None, _option(_NETWORK, "Our backbones' channels.", min=8, max=1024)
+    ] = None,
+    pooling: Annotated[str | None, _option(_NETWORK, _POOLINGS)] = None,
+    codewords: Annotated[int | None, _option(_NETWORK, "In each region.", min=1, max=4096)] = None,
+    grid: Annotated[int | None, _option(_NETWORK, "Regions a side.", min=1, max=16)] = None,
+    codebook_init: Annotated[str | None, _option(_NETWORK, "", "kmeans", "random")] = None,
+    depths: Annotated[int | None, _option(_NETWORK, "Pool this many last stages.", min=1)] = None,
+    hidden: Annotated[int | None, _option(_NETWORK, "The head's units.", min=1, max=16384)] = None,
+    dropout: Annotated[float | None, _option(_NETWORK, "In the head.", min=0, max=0.95)] = None,
+    epochs: Annotated[int | None, _option(_SCHEDULE, "", min=1, max=100_000)] = None,
+    batch: Annotated[
+        int | None, _option(_SCHEDULE, "Images a step, in all.", min=2, max=4096)
+    ] = None,
+    learning_rate: Annotated[
+        float | None, _option(_SCHEDULE, "The head's; the others follow it.", min=0)
+    ] = None,
+    backbone_rate: Annotated[
+        float | None, _option(_SCHEDULE, "0 freezes its weights.", min=0)
+    ] = None,
+    codebook_rate: Annotated[float | None, _option(_SCHEDULE, "", min=0)] = None,
+    sigma_rate: Annotated[float | None, _option(_SCHEDULE, "", min=0)] = None,
+    warm_up: Annotated[
+        int | None, _option(_SCHEDULE, "First epochs for the head alone.", min=0)
+    ] = None,
+    optimiser: Annotated[str | None, _option(_SCHEDULE, "", "muon", "adam")] = None,
+    lam: Annotated[float | None, _option(_TDP, "λ. Default: 1.")] = None,
+    gamma: Annotated[float | None, _option(_TDP, "γ. Default: 10.")] = None,
+    mu: Annotated[float | None, _option(_TDP, "μ. Default: 0.1.")] = None,
+    svm_cost: Annotated[float | None, _option(_TDP, "The SVM's C. Default: 1.", min=1e-9)] = None,
+    device: Annotated[str, _option(_MACHINE, "", "auto", "cpu", "cuda")] = "auto",
+    precision: Annotated[str, _option(_MACHINE, "", "auto", "float32", "bfloat16")] = "auto",
+    threads: Annotated[int | None, _option(_MACHINE, "Default: every core.", min=1)] = None,
 ) -> None:
-    """Train a pose model or a face detector."""
+    """Train a classifier, a regression, a pose model or a face detector."""
+    options = dict(locals())
     import cv2
     import torch
 
-    from cbof.model import recipes
     from cbof.model.checkpoint import BEST
-    from cbof.model.data.wider import is_wider
-    from cbof.model.trainer import Settings, Trainer, TrainingTask
+    from cbof.model.cluster import Cluster
+    from cbof.model.data.layouts import read_data
+    from cbof.model.recipes import Recipe, make_trainer
+    from cbof.model.recipes.photos import fit_tdp
 
-    sizes = parse_resolutions(resolutions)
+    options["resolutions"] = None if resolutions is None else parse_resolutions(resolutions)
+    options["pooling"] = pooling and pooling.lower()
+    recipe = Recipe(**{field.name: options[field.name] for field in fields(Recipe)})
     if out.exists() and not out.is_dir():
         raise CbofError(f"--out {out} is a file: a run needs a folder")
     cv2.setNumThreads(1)  # crops are too small to share out
     if threads:
         torch.set_num_threads(threads)
-    task: TrainingTask
-    with progress_bar("Reading the data", None):
-        if is_wider(data):
-            if scenes or detector:
-                raise CbofError(
-                    f"--scenes and --detector are for pose, and {data} trains a detector"
-                )
-            (task, checksum), sizes = recipes.detector_task(data, portraits, batch), ()
-        elif portraits:
-            raise CbofError(f"--portraits is for a detector, and {data} is not WIDER FACE")
-        else:
-            task, checksum = recipes.pose_task(data, scenes, sizes, batch, seed, detector, also or ())
-    settings = Settings(epochs, batch, learning_rate, seed, sizes, checksum)
-    trainer = Trainer(task, settings, out, credit or data.resolve().name, terms)
-    say(f"{'Resuming' if trainer.step else 'Starting'} at step {trainer.step} of {trainer.steps}")
-    losses, unit = [], "°" if task.name == "pose" else ""
-    with progress_bar("Training", trainer.steps, trainer.step) as advance:
+    cluster = Cluster.join(device, precision)
+    tell = say if cluster.leads else lambda message: None
+    logging.getLogger("cbof").disabled = not cluster.leads
+    dataset = read_data(data, options["task"], target or ())
+    count = len(dataset.faces or dataset.scenes or dataset.photos)
+    tell(f"Reading {count} items of {dataset.layout}, for {dataset.task}")
+    if recipe.pooling == "tdp":
+        tell(f"Validation error {_errors(fit_tdp(recipe, dataset, cluster).ladder, dataset.task)}")
+    else:
+        trainer = make_trainer(recipe, dataset, cluster)
+        del dataset
+        verb = "Resuming" if trainer.step else "Starting"
+        tell(f"{verb} at step {trainer.step} of {trainer.steps}, on {cluster}")
+        _train(trainer, cluster.leads)
+    cluster.leave()
+    tell(f"Saved {out / BEST}\nNext: cbof export {shlex.quote(str(out))}")
+
+
+def _train(trainer: "Trainer", leads: bool) -> None:
+    with progress_bar("Training", trainer.steps, trainer.step, shown=leads) as advance:
         for step, loss, ladder in trainer.run():
-            losses.append(loss)
             advance()
             if ladder:
-                errors = ", ".join(f"{r.error:.3f}{unit} at {r.resolution} px" for r in ladder)
-                say(
-                    f"epoch {step // task.steps_per_epoch}/{epochs}: "
-                    f"loss {sum(losses) / len(losses):.4f}, validation error {errors}"
-                )
-                losses.clear()
-    say(f"Saved {out / BEST}\nNext: cbof export {shlex.quote(str(out))}")
+                epoch = f"{step // trainer.task.steps_per_epoch}/{trainer.settings.epochs}"
+                errors = _errors(ladder, trainer.task.name)
+                say(f"epoch {epoch}: loss {loss:.4f}, validation error {errors}")
+
+
+def _errors(ladder: tuple[Rung, ...], task: Task) -> str:
+    return ", ".join(f"{x.error:.4g}{ERROR_UNITS[task]} at {x.resolution} px" for x in ladder)

@@ -1,0 +1,77 @@
+"""Train one row of a table as `cbof train` would, and test it. Finished rows are not run again."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from cbof.model.checkpoint import LAST, Checkpoint
+from cbof.model.cluster import Cluster
+from cbof.model.data.layouts import Dataset
+from cbof.model.photo_network import PhotoNet
+from cbof.model.photo_task import Pictures, error, truths
+from cbof.model.recipes import Recipe, make_trainer
+from cbof.model.recipes.recipe import checksum
+from cbof.runtime.files import write_atomically
+
+_log = logging.getLogger("cbof")
+
+_DECIDING = ("backbone", "epochs", "batch", "learning_rate", "seed")
+# The paper's names for its rows.
+RIVALS = {
+    "CNN": "flatten",
+    "GMP": "max",
+    "SPP": "spp",
+    "1×1 + GMP": "conv-max",
+    "1×1 + SPP": "conv-spp",
+}
+
+
+class Outcome(NamedTuple):
+    errors: dict[int, float]  # on the test split, by resolution
+    parameters: int  # after the backbone
+
+
+def cbof(level: int, codewords: int) -> dict[str, Any]:
+    return {"pooling": "cbof", "grid": 2**level, "codewords": codewords}
+
+
+class Runs:
+    """Every row shares `recipe`, and is tested with its final weights: nothing is chosen."""
+
+    def __init__(self, recipe: Recipe, data: Dataset) -> None:
+        self._recipe, self._data, self._checksum = recipe, data, checksum(data.photos)
+        self._test = [item for item in data.photos if item.split == "test"]
+
+    def run(self, trained_at: Sequence[int], tested_at: Sequence[int], **row: Any) -> Outcome:
+        words = [*map(str, row.values()), *map(str, trained_at)]
+        folder = self._recipe.out / "-".join(words)
+        recipe = replace(self._recipe, out=folder, resolutions=tuple(trained_at), **row)
+        path, key = folder / "test.json", repr((recipe.chosen(*_DECIDING), self._checksum))
+        saved = json.loads(path.read_text()) if path.exists() else {}
+        if saved.get("key") != key or not set(map(str, tested_at)) <= saved["errors"].keys():
+            _log.info("Training %s", folder)
+            saved = {"key": key, **self._train_and_test(recipe, tested_at)._asdict()}
+            write_atomically(path, json.dumps(saved).encode())
+        return Outcome({int(side): x for side, x in saved["errors"].items()}, saved["parameters"])
+
+    def across_sizes(self, method: str, sizes: Sequence[int], tested_at: Sequence[int]) -> Outcome:
+        """As the paper does: a CNN is trained anew for each size, and the rest on all `sizes`."""
+        if method != "flatten":
+            return self.run(sizes, tested_at, pooling=method)
+        outcomes = [self.run([side], [side], pooling=method) for side in tested_at]
+        errors = {side: error for outcome in outcomes for side, error in outcome.errors.items()}
+        return Outcome(errors, outcomes[0].parameters)
+
+    def _train_and_test(self, recipe: Recipe, tested_at: Sequence[int]) -> Outcome:
+        cluster = Cluster.join()
+        for _ in make_trainer(recipe, self._data, cluster).run():
+            pass
+        last = Checkpoint.load(recipe.out / LAST)
+        assert isinstance(last.network, PhotoNet)
+        network, described = last.network.to(cluster.device), last.description
+        pictures = Pictures(self._test, described.preprocessing, tested_at)
+        true = truths(self._test, described.class_names)
+        errors = {side: error(pictures.answers(side, network), true) for side in tested_at}
+        return Outcome(errors, network.parameters_after_backbone)

@@ -1,0 +1,57 @@
+"""What the readers return."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cbof.runtime.boxes import Box, Square
+from cbof.runtime.errors import CbofError
+from cbof.runtime.images import Image, read_photo
+from cbof.runtime.rotation import Vector
+
+
+@dataclass(frozen=True, slots=True)
+class PosedFace:
+    photo: Path
+    angles: Vector  # yaw, pitch and roll in degrees
+    square: Square | None = None  # None: the photo is a crop, √2 times the face's side
+    split: str = ""  # train, val, test or not stated
+    person: str = ""  # where known, so that nobody is both trained and validated on
+
+    def square_in(self, height: int, width: int) -> Square:
+        square = self.square or Square(width / 2, height / 2, max(height, width) / 2**0.5)
+        if not (0 <= square.x <= width and 0 <= square.y <= height):
+            raise CbofError(f"the box of {self.photo} is centred outside the photo")
+        return square
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """A photo with every face in it marked."""
+
+    photo: Path
+    squares: tuple[Square, ...]
+    clear: tuple[bool, ...]  # false for a face too hidden or indistinct to learn from
+    split: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    """A photo, or a box in one, with its class or a regression's values."""
+
+    photo: Path
+    label: str = ""
+    values: tuple[float, ...] = ()
+    box: Box | None = None
+    split: str = ""
+    pixels: Image | None = field(default=None, compare=False)  # where one file holds many
+
+    def picture(self) -> Image:
+        image = read_photo(self.photo) if self.pixels is None else self.pixels
+        if self.box is None:
+            return image
+        x0, y0, x1, y1 = (max(corner, 0) for corner in self.box)
+        inside = image[int(y0) : math.ceil(y1), int(x0) : math.ceil(x1)]
+        if not inside.size:
+            raise CbofError(f"the box {self.box} is outside the photo {self.photo}")
+        return inside

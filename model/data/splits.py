@@ -1,0 +1,59 @@
+"""Which items train, which validate and which test."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from cbof.model.data.items import Labelled, PosedFace, Scene
+from cbof.runtime.errors import CbofError
+
+Item = TypeVar("Item", PosedFace, Scene, Labelled)
+
+_FACES_HELD_OUT, _PHOTOS_HELD_OUT = 20, 10  # one in this many
+
+
+def train_and_val(items: Sequence[Item], data: Path) -> tuple[list[Item], list[Item]]:
+    """Items marked `test` are in neither. Where none is marked `val`, some are held out."""
+    train = [item for item in items if item.split in ("train", "")]
+    val = [item for item in items if item.split == "val"]
+    if not train:
+        raise CbofError(f"{data} is for testing only: it has nothing to train on")
+    if not val:
+        held_out = _held_out(train)
+        val = [item for item in train if _group(item) in held_out]
+        train = [item for item in train if _group(item) not in held_out]
+    if not (train and val):
+        raise CbofError(f"{data} needs a photo or person to train on and another to validate on")
+    return train, val
+
+
+def to_test(items: Sequence[Item]) -> tuple[list[Item], str]:
+    """The items, and a few words on which they are."""
+    for split in ("test", "val"):
+        if chosen := [item for item in items if item.split == split]:
+            return chosen, f"the {split} split"
+    return list(items), "all of it: this is a fair test only if the model never trained on it"
+
+
+def _group(item: Item) -> str | Path:
+    return item.person if isinstance(item, PosedFace) and item.person else item.photo
+
+
+def _held_out(items: Sequence[Item]) -> set[str | Path]:
+    """Whole photos or people, from every class, by name: no seed or order of rows changes them."""
+    classes: dict[str, set[str | Path]] = defaultdict(set)
+    for item in items:
+        classes[item.label if isinstance(item, Labelled) else ""].add(_group(item))
+    every = _PHOTOS_HELD_OUT if isinstance(items[0], Labelled) else _FACES_HELD_OUT
+
+    def shuffled(group: str | Path) -> tuple[int, str]:
+        return zlib.crc32(Path(group).name.encode(errors="replace")), str(group)
+
+    return {
+        group
+        for groups in classes.values()
+        if len(groups) > 1
+        for group in sorted(groups, key=shuffled)[::every]
+    }

@@ -1,0 +1,1 @@
+"""Task-Driven Pooling (Xie et al. 2015). Equation numbers are the paper's."""
