@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 import typer
 
+from cbof.benchmarks.footprint import process_kilobytes
 from cbof.benchmarks.scenes import crowd, scene
 from cbof.benchmarks.timing import hardware
 from cbof.runtime.sinks.records import RecordWriter
@@ -21,13 +22,6 @@ from cbof.runtime.tracker import HeadTracker
 
 _CAST = (1, 3, 0, 5, 2)  # faces in view, changing every 100 frames
 _PARTS = 10
-
-
-def resident_megabytes() -> float:
-    line = next(
-        line for line in Path("/proc/self/status").read_text().splitlines() if "VmRSS" in line
-    )
-    return int(line.split()[1]) * 1024 / 1e6
 
 
 def long_flight(frames: int) -> None:
@@ -43,8 +37,9 @@ def long_flight(frames: int) -> None:
                 sink.write(result)
             latencies.append(result.latency_ms)
             last_id = max([last_id, *(face.id for face in result.faces)])
+        resident = process_kilobytes("VmRSS") * 1024 / 1e6
         print(
-            f"| {index + 1} | {resident_megabytes():.1f} | {np.mean(latencies):.2f} | {last_id} |",
+            f"| {index + 1} | {resident:.1f} | {np.mean(latencies):.2f} | {last_id} |",
             flush=True,
         )
     print(sinks[0])

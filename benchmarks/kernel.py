@@ -15,7 +15,7 @@ from onnx import helper, numpy_helper
 from cbof.benchmarks.reference import SHAPES
 from cbof.benchmarks.timing import hardware, median_seconds
 from cbof.export.portable import IR_VERSION, OPSETS, Nodes, single_op_model
-from cbof.runtime.backends.onnx_runtime import open_session
+from cbof.runtime.backends.onnx_runtime import open_session, session_options
 from cbof.runtime.images import Floats
 from cbof.runtime.native import run_multiply_adds
 
@@ -67,7 +67,7 @@ def stock_model(
 
 def _bound(model: onnx.ModelProto, x: Floats, answer: Floats) -> Callable[[], object]:
     """A run with its buffers bound, which leaves the least of Python in the timing."""
-    session = open_session(model.SerializeToString())
+    session = open_session(model.SerializeToString(), session_options())
     binding = session.io_binding()
     # In onnxruntime's own memory, aligned as the layer before would have left it.
     value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(x.shape, np.float32)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from cbof.runtime import rotation
+from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.boxes import Box, Square
 from cbof.runtime.crop import resample
 from cbof.runtime.files import existing_file
@@ -30,12 +31,12 @@ class OpenTrack:
         grey = resample(image, view[:2], view.side / self.resolution, (self.resolution,) * 2)
         batch = (grey[:, ::-1] if mirror else grey)[None, None] * np.float32(1 / 255) - 0.5
         quaternion, box = self._session.run(["quat", "box"], {"x": batch})
-        pose, (x, y, side) = rotation.normalised(*quaternion[0].tolist()), Square.around(box[0])
+        pose, (x, y, side) = rotation.normalised(*quaternion[0].tolist()), Square.around(box[0].tolist())
         if mirror:
             pose, x = rotation.mirrored(pose), -x
         half = view.side / 2
-        centre = view.x + x * half, view.y + (y + self._DROP * side) * half
-        return pose, Square(*map(float, centre), float(self._SIDE * side * half))
+        y += self._DROP * side
+        return pose, Square(view.x + x * half, view.y + y * half, self._SIDE * side * half)
 
     def angles(self, image: Image, box: Box) -> Vector:
         return rotation.to_angles(self.look(image, Square.around(box))[0])
@@ -59,3 +60,12 @@ class FsaNet:
         batch = (crop.transpose(2, 0, 1)[None].astype(np.float32) - 127.5) / 128
         yaw, pitch, roll = self._run(batch)[0].tolist()
         return yaw, pitch, roll
+
+
+def recognised(path: Path, runner: OnnxRuntimeRunner, threads: int) -> OpenTrack | FsaNet | None:
+    """The peer that this file is. FSA-Net's says so only by its name."""
+    if {"quat", "box"} <= set(runner.outputs):
+        return OpenTrack(path, threads)
+    if "fsanet" in path.name.lower().replace("-", "").replace("_", ""):
+        return FsaNet(path, threads)
+    return None

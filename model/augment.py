@@ -38,7 +38,8 @@ def varied(square: Image, limits: Augmentation, random: Random) -> Image:
     zoom = log_uniform(random, limits.zoom**-0.3, limits.zoom)
     turn = random.uniform(-limits.turn, limits.turn)
     matrix = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, turn, zoom)
-    matrix[:, 2] += [side * random.uniform(-limits.shift, limits.shift) for _ in range(2)]
+    for row in matrix:
+        row[2] += side * random.uniform(-limits.shift, limits.shift)
     square = cv2.warpAffine(square, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
     if limits.exposure > 1:
         gain = log_uniform(random, 1 / limits.exposure, limits.exposure)

@@ -63,7 +63,7 @@ class Cluster:
         if self.processes > 1:
             flat = torch.cat([tensor.flatten() for tensor in tensors]) / self.processes
             distributed.all_reduce(flat)
-            for tensor, part in zip(tensors, flat.split([x.numel() for x in tensors]), strict=True):
+            for tensor, part in zip(tensors, torch.split(flat, [x.numel() for x in tensors]), strict=True):
                 tensor.copy_(part.view(tensor.shape))
 
     def follow_the_leader(self, tensors: Iterable[Tensor]) -> None:
@@ -76,5 +76,5 @@ class Cluster:
 def _has_bfloat16(device: torch.device) -> bool:
     """Natively: where it is emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())

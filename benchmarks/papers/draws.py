@@ -13,7 +13,7 @@ def drawn(photos: Sequence[Labelled], seed: int, **counts: int) -> list[Labelled
     classes: dict[str, list[int]] = defaultdict(list)
     for index, photo in enumerate(photos):
         classes[photo.label].append(index)
-    random, splits = Random(seed), {}
+    random, splits = Random(seed), dict[int, str]()
     for members in classes.values():
         random.shuffle(members)
         names = (name for name, count in counts.items() for _ in range(count))

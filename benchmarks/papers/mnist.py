@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cbof.benchmarks.papers.report import beside, plot_by_codewords, table
-from cbof.benchmarks.papers.runs import RIVALS, Runs, cbof
+from cbof.benchmarks.papers.runs import RIVALS, Outcome, Runs, cbof
 from cbof.model.data.layouts import read_data
 from cbof.model.recipes import Recipe
 
@@ -34,7 +34,7 @@ def tables(data: Path, out: Path, epochs: int = 6) -> Iterator[str]:
     digits = replace(digits, photos=[x for x in digits.photos if x.split != "val"] + val)
     recipe = Recipe(data, out, backbone="A", hidden=1000, augment="shift", batch=128, epochs=epochs)
     runs, rows = Runs(recipe, digits), []
-    results = [
+    results: list[tuple[str, Outcome, tuple[float | None, float, str]]] = [
         (f"CBoF{shape}", runs.run(_SIZES, _SIZES, **cbof(*shape)), paper)
         for shape, paper in _CBOF.items()
     ]

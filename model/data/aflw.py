@@ -43,7 +43,7 @@ def read_aflw(database: Path) -> list[PosedFace]:
         if (photo := finder.find(name)) is None:
             raise CbofError(f"{database}: there is no photo {name!r} in {finder.folder}")
         # AFLW's roll is anticlockwise, and its yaw goes on past profile.
-        pose = rotation.from_angles(*map(math.degrees, (yaw, pitch, -roll)))
+        pose = rotation.from_angles(math.degrees(yaw), math.degrees(pitch), -math.degrees(roll))
         square = Square.around((x, y, x + width, y + height))
         return PosedFace(photo, rotation.to_angles(pose), square)
 

@@ -7,7 +7,8 @@ from cbof.runtime.errors import CbofError
 
 _MOST_NAMED = 10
 
-Item, Read = TypeVar("Item"), TypeVar("Read")
+Item = TypeVar("Item")
+Read = TypeVar("Read")
 
 
 def read_each(read: Callable[[Item], Read], items: Iterable[Item]) -> Iterator[Read]:

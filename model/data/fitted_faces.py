@@ -35,7 +35,8 @@ def read_fitted_faces(folder: Path) -> list[PosedFace]:
 
 
 def _aflw2000_face(path: Path) -> PosedFace:
-    return _face(path, *read_variables(path, "Pose_Para", "pt3d_68"), "test", "")
+    pose, landmarks = read_variables(path, "Pose_Para", "pt3d_68")
+    return _face(path, pose, landmarks, "test", "")
 
 
 def _300w_lp_face(path: Path) -> PosedFace:

@@ -150,5 +150,5 @@ def _prepare(
         return start.description.preprocessing
     if isinstance(backbone, TimmBackbone):
         return backbone.preprocessing
-    colour = "grey" if channels == 1 else "rgb"
-    return Preprocessing("scale", 1.0, colour, (0.4,) * channels, (0.25,) * channels)
+    mean, deviation = (0.4,) * channels, (0.25,) * channels
+    return Preprocessing("scale", 1.0, "grey" if channels == 1 else "rgb", mean, deviation)

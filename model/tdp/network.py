@@ -68,7 +68,8 @@ class TdpNet(Network):
         solved = (self.weights - v @ (inverse @ (v.mT @ self.weights))) / gamma  # A⁻¹W
         system = _inverse(self.weights.T @ solved, lam, reach / gamma * len(self.bias) ** 0.5)
         pull = self_trained_pull(start[:, :, 0] @ self.weights + self.bias, system, lam, iterations)
-        return (start + solved @ pull[:, :, None])[:, :, 0]
+        pooled: Tensor = start + solved @ pull[:, :, None]
+        return pooled[:, :, 0]
 
     def forward(self, images: Tensor) -> Tensor:
         scores: Tensor = self.svm(functional.normalize(self.pooled(self.maps(images))))

@@ -21,7 +21,12 @@ struct Avx512 {
   static Vector fma(Vector a, Vector b, Vector c) { return _mm512_fmadd_ps(a, b, c); }
   static Vector min(Vector a, Vector b) { return _mm512_min_ps(a, b); }
   static Vector max(Vector a, Vector b) { return _mm512_max_ps(a, b); }
-  static Vector sqrt(Vector x) { return _mm512_sqrt_ps(x); }
+  // Intel's 512-bit root takes about 19 cycles. One Newton step from 14 bits is as exact.
+  // It gives NaN for 0, whose position is redone in float64, and for infinity, which has no vote.
+  static Vector sqrt(Vector x) {
+    const Vector inverse = _mm512_rsqrt14_ps(x), root = mul(x, inverse);
+    return fma(_mm512_fnmadd_ps(root, root, x), mul(inverse, splat(0.5f)), root);
+  }
   static Vector select(Mask mask, Vector yes, Vector no) {
     return _mm512_mask_blend_ps(mask, no, yes);
   }

@@ -12,6 +12,7 @@ from cbof import CbofError
 from cbof.benchmarks.oracle import least_error
 from cbof.runtime.boxes import Square
 from cbof.runtime.budget import Budget, Planner, Subject
+from cbof.runtime.classifier import Chooser
 from cbof.runtime.costs import Costs
 from cbof.runtime.description import Rung
 from cbof.runtime.search import OVERLAP, TILE_SHAPES, Sweep
@@ -191,3 +192,23 @@ def test_a_sweep_covers_every_level_whatever_tiles_it_can_afford(width, height, 
         level[tile.top :, tile.left :][: tile.shape[1] - OVERLAP, : tile.shape[0] - OVERLAP] = True
     assert all(level.all() for level in seen.values())
     assert min(seen) <= 1.5 and max(seen) * 32 > min(width, height)
+
+
+def test_a_classifier_keeps_its_budget_through_a_slowdown():
+    device = Device({1: Square(100, 100, 72)})
+    chooser = Chooser(list(LADDER), {x: LOOK_MS[x] / 1000 for x in (32, 48, 64)}, device.clock)
+
+    def run(frames, slowdown):
+        device.slowdown, log = slowdown, []
+        for _ in range(frames):
+            start = device.now
+            device.look(None, [device.faces[1]], resolution := chooser.choose(start, 0.00075))
+            log.append((chooser.finish() - start > 0.00075, resolution))
+        return np.array(log).T
+
+    assert run(50, 1).tolist() == [[False] * 50, [64] * 50]
+    late, chosen = run(200, 3)
+    assert (late[3:].sum(), set(chosen[3:])) == (0, {32})
+    late, chosen = run(600, 1)
+    assert (late.sum(), chosen[-1]) == (0, 64)
+    assert all(np.diff(chosen) >= 0)

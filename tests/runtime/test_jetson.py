@@ -1,6 +1,5 @@
 """A Jetson's files, laid out as NVIDIA documents them."""
 
-import json
 import os
 from importlib import metadata
 from itertools import count
@@ -8,9 +7,8 @@ from itertools import count
 import pytest
 from packaging.requirements import Requirement
 
-from cbof.benchmarks.latency import millijoules
+from cbof.benchmarks.energy import millijoules
 from cbof.runtime import jetson
-from support.tools import cbof
 
 
 @pytest.fixture
@@ -95,15 +93,3 @@ def test_installing_on_a_jetson_keeps_jetpacks_packages(release):
     from_pip = {r.name for r in wanted} & {"opencv-python-headless", "tensorrt"}
     takes_numpy_2 = all("2.0" in r.specifier for r in wanted if r.name == "numpy")
     assert (len(from_pip), takes_numpy_2) == ((0, False) if "tegra" in release else (2, True))
-
-
-def test_bench_writes_a_table_json_and_a_plot(tmp_path):
-    done = cbof(
-        "bench", "--calls", 20, "--out", "b.json", "--plot", "b.png", cwd=tmp_path, check=True
-    )
-    rows = json.loads((tmp_path / "b.json").read_text())["rows"]
-    assert [row["resolution"] for row in rows] == [32, 48, 64]
-    assert all(
-        0 < row["p50_ms"] <= row["p99_ms"] and f"{row['p50_ms']:.3f}" in done.stdout for row in rows
-    )
-    assert (tmp_path / "b.png").read_bytes().startswith(b"\x89PNG")

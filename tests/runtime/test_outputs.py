@@ -19,7 +19,7 @@ import cv2
 import numpy as np
 import pytest
 
-from cbof import CbofError, Face, Result
+from cbof import CbofError, Face, Prediction, Result
 from cbof.benchmarks.scenes import scene
 from cbof.runtime import rotation
 from cbof.runtime.boxes import Square
@@ -296,3 +296,12 @@ def test_show(clip):
         len(records(call(program("xvfb-run", "xvfb"), "-a", *CBOF, "run", clip, "--show").decode()))
         == 30
     )
+
+
+@pytest.mark.parametrize(
+    ("label", "cell"), [("=1+1", "'=1+1"), ("-2+A1", "'-2+A1"), ("-30", "-30"), ('a,"b', 'a,"b')]
+)
+def test_a_label_stays_text_in_a_spreadsheet(label, cell):
+    record = Prediction(label, 1.0, {label: 1.0}, 32).to_record()
+    (row,) = csv.DictReader(csv_rows(record, header=True).decode().splitlines())
+    assert row["label"] == cell

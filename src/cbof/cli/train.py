@@ -27,8 +27,9 @@ def _one_of(*words: str) -> Callable[[str | None], str | None]:
 
 
 def _option(panel: str, text: str, *words: str, **limits: Any) -> Any:
-    choices = {"callback": _one_of(*words), "metavar": "|".join(words)} if words else {}
-    return Option(help=text, rich_help_panel=panel, **choices, **limits)
+    if words:
+        limits |= {"callback": _one_of(*words), "metavar": "|".join(words)}
+    return Option(help=text, rich_help_panel=panel, **limits)
 
 
 _DATA, _NETWORK, _SCHEDULE, _TDP, _MACHINE = "Data", "Network", "Schedule", "TDP", "Machine"
