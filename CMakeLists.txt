@@ -24,7 +24,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   target_sources(cbof_kernel PRIVATE ${KERNELS}/neon.cpp)
 endif()
 
-add_library(cbof_ops MODULE ${KERNELS}/ort_op.cpp)
+add_library(cbof_ops MODULE ${KERNELS}/ort_op.cpp ${KERNELS}/grey_window.cpp)
 target_link_libraries(cbof_ops PRIVATE cbof_kernel)
 set_target_properties(cbof_ops PROPERTIES SUFFIX ".so")
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

@@ -31,7 +31,10 @@ class OpenTrack:
         grey = resample(image, view[:2], view.side / self.resolution, (self.resolution,) * 2)
         batch = (grey[:, ::-1] if mirror else grey)[None, None] * np.float32(1 / 255) - 0.5
         quaternion, box = self._session.run(["quat", "box"], {"x": batch})
-        pose, (x, y, side) = rotation.normalised(*quaternion[0].tolist()), Square.around(box[0].tolist())
+        pose, (x, y, side) = (
+            rotation.normalised(*quaternion[0].tolist()),
+            Square.around(box[0].tolist()),
+        )
         if mirror:
             pose, x = rotation.mirrored(pose), -x
         half = view.side / 2

@@ -63,7 +63,9 @@ class Cluster:
         if self.processes > 1:
             flat = torch.cat([tensor.flatten() for tensor in tensors]) / self.processes
             distributed.all_reduce(flat)
-            for tensor, part in zip(tensors, torch.split(flat, [x.numel() for x in tensors]), strict=True):
+            for tensor, part in zip(
+                tensors, torch.split(flat, [x.numel() for x in tensors]), strict=True
+            ):
                 tensor.copy_(part.view(tensor.shape))
 
     def follow_the_leader(self, tensors: Iterable[Tensor]) -> None:

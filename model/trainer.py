@@ -113,8 +113,10 @@ class Trainer:
             self._curves[epoch, 0] += loss / self.task.steps_per_epoch
             if leads and self.step % self.task.steps_per_epoch == 0:
                 loss, ladder = float(self._curves[epoch, 0]), self._validate(epoch)
-            overdue = self._description.ladder and time.monotonic() - saved > _SAVE_EVERY_SECONDS
-            if leads and (ladder or overdue):
+            if leads and (ladder or time.monotonic() - saved > _SAVE_EVERY_SECONDS):
+                if not self._description.ladder:  # a long first epoch
+                    first = self.task.validate(self._average)
+                    self._description = replace(self._description, ladder=first)
                 Checkpoint(self._average, self._description, self._state()).save(
                     self._folder / LAST
                 )

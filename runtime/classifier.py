@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from time import perf_counter
@@ -72,7 +73,7 @@ class Classifier:
 
     def predict(self, photo: Image | PathLike, resolution: int | None = None) -> Prediction:
         """The answer for a frame or a file, within the budget unless `resolution` is given."""
-        image = photo if isinstance(photo, np.ndarray) else read_photo(photo)
+        image = read_photo(photo) if isinstance(photo, str | os.PathLike) else photo
         if resolution is not None:
             return self._look(as_frame(image), self._described.checked(resolution))
         prediction = self(image).prediction

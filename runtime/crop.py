@@ -12,10 +12,12 @@ import numpy as np
 from cbof.runtime.boxes import Square
 from cbof.runtime.errors import CbofError
 from cbof.runtime.images import Floats, Image, to_grey
+from cbof.runtime.native import grey_window
 
 # Each output pixel averages up to this many bilinear samples a side, each about 1.5 px apart.
 _MOST_SAMPLES = 4
 _SAMPLE_SPACING = 1.5
+_WIDEST_STEP = 32  # of the native window, which reads whole rows; past this, OpenCV is quicker
 _FLAT_CONTRAST = 4.0  # grey levels; keeps the noise of a blank crop from being blown up
 
 
@@ -113,6 +115,8 @@ def resample(
 ) -> Image:
     """A window of `size` (width, height) whose pixels lie `step` image pixels apart."""
     samples = samples_per_side(step)
+    if not turn and border == cv2.BORDER_CONSTANT and convert is to_grey and step <= _WIDEST_STEP:
+        return grey_window(image, centre, step, samples, size)
     width, height = size[0] * samples, size[1] * samples
     cos = math.cos(math.radians(turn)) * step / samples
     sin = math.sin(math.radians(turn)) * step / samples

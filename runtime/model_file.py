@@ -35,6 +35,8 @@ def model_path(model: PathLike) -> Path:
         return Path(str(_BUNDLED / f"{model}.onnx"))
     if not Path(model).suffix and not Path(model).exists():
         raise CbofError(f"model {model} is neither a file nor one of: {', '.join(names)}")
+    if Path(model).is_dir() and any(Path(model).glob("*.safetensors")):
+        raise CbofError(f"model {model} is a run: make a model file of it with `cbof export`")
     return existing_file(model, "model")
 
 

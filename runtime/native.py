@@ -1,4 +1,4 @@
-"""The compiled library that holds the fused op."""
+"""The compiled library that holds the fused op and the crop."""
 
 import ctypes
 import itertools
@@ -6,7 +6,10 @@ import os
 from functools import cache
 from importlib import resources
 
+import numpy as np
+
 from cbof.runtime.errors import CbofError
+from cbof.runtime.images import Image
 
 OP_DOMAIN, OP_NAME, OP_VERSION = "ai.cbof", "BoFHistogram", 1
 
@@ -39,6 +42,23 @@ def run_multiply_adds(rounds: int) -> float:
     return float(_library().cbof_multiply_adds(kernel_paths().index(kernel_path()), rounds))
 
 
+def grey_window(
+    image: Image, centre: tuple[float, float], step: float, samples: int, size: tuple[int, int]
+) -> Image:
+    """`crop.resample`'s upright case, for 8-bit grey or BGR."""
+    if image.dtype != np.uint8 or image.shape[2:] not in ((), (3,)):
+        raise CbofError(f"expected 8-bit grey or BGR, not {image.dtype} of shape {image.shape}")
+    if not (image.size and min(size) > 0 and step > 0 and 1 <= samples <= 4):
+        raise CbofError(f"cannot cut a {size} window at step {step} from {image.shape}")
+    image, out = np.ascontiguousarray(image), np.empty(size[::-1], np.uint8)
+    source = image.ctypes.data, len(image), image.shape[1], 3 if image.ndim == 3 else 1
+    if not _library().cbof_grey_window(
+        *source, *centre, step, samples, out.ctypes.data, *out.shape
+    ):
+        raise MemoryError
+    return out
+
+
 @cache
 def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(custom_op_library())
@@ -46,4 +66,7 @@ def _library() -> ctypes.CDLL:
     library.cbof_path_name.restype = ctypes.c_char_p
     library.cbof_multiply_adds.argtypes = [ctypes.c_size_t, ctypes.c_size_t]
     library.cbof_multiply_adds.restype = ctypes.c_double
+    pointer, whole, real = ctypes.c_void_p, ctypes.c_int, ctypes.c_double
+    window = [pointer, whole, whole, whole, real, real, real, whole, pointer, whole, whole]
+    library.cbof_grey_window.argtypes, library.cbof_grey_window.restype = window, ctypes.c_bool
     return library

@@ -26,7 +26,7 @@ _CORNERS = (
     ("left", "top", "right", "bottom"),
 )
 _CORNER_OR_CENTRE = ({"x", "y", "w", "h"}, {"x", "y", "width", "height"})
-_PERHAPS_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_PERHAPS_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -41,10 +41,17 @@ def find_labels(data: Path) -> Path | None:
     if not data.is_dir():
         return data
     tables = [path for path in visible(data) if path.suffix.lower() == ".csv"]
-    tables = [path for path in tables if path.name.lower() == "labels.csv"] or tables
+    named = [path for path in tables if path.name.lower() == "labels.csv"]
+    tables = named or [path for path in tables if not _holds_our_answers(path)]
     if len(tables) > 1:
         raise CbofError(f"{data} holds several CSV files and no labels.csv: name the one to read")
     return tables[0] if tables else None
+
+
+def _holds_our_answers(path: Path) -> bool:
+    """`cbof predict` writes files and labels too, and must not become its own teacher by chance."""
+    with path.open("rb") as file:
+        return b"latency_ms" in file.readline(200)
 
 
 class LabelsCsv:
@@ -89,12 +96,14 @@ class LabelsCsv:
     def values(self, targets: Sequence[str]) -> list[Labelled]:
         columns = [target.strip().lower() for target in targets]
         self._require(columns)
+        # Semicolons go with decimal commas, and other separators with decimal points.
+        mark = "." if self._rows[0].separator == ";" else ","
         for column in columns:
-            commas = [row for row in self._rows if "," in row.cells[column]]
-            if commas and all(_PERHAPS_THOUSANDS.fullmatch(row.cells[column]) for row in commas):
+            marked = [row for row in self._rows if mark in row.cells[column]]
+            if marked and all(_PERHAPS_THOUSANDS.fullmatch(row.cells[column]) for row in marked):
                 raise CbofError(
-                    f"{commas[0].place}: the comma in {commas[0].cells[column]} may mark decimals "
-                    "or thousands: write the numbers with a decimal point"
+                    f"{marked[0].place}: {marked[0].cells[column]} may have decimals or thousands: "
+                    "save it with commas between cells, decimal points and no marks for thousands"
                 )
 
         def labelled(row: Row) -> Labelled:

@@ -25,6 +25,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 class Row:
     place: str  # the file and line, for messages
     cells: dict[str, str]  # by lower-case column name
+    separator: str
 
     def number(self, column: str) -> float:
         text = self.cells[column]
@@ -55,7 +56,7 @@ def read_table(path: Path) -> list[Row]:
                 f"quote any cell that holds {separator!r}"
             )
         cells += [""] * (len(header) - len(cells))
-        rows.append(Row(f"{path}, line {line}", dict(zip(columns, cells, strict=False))))
+        rows.append(Row(f"{path}, line {line}", dict(zip(columns, cells, strict=False)), separator))
     if not rows:
         raise CbofError(f"{path} has no rows under its header")
     return rows

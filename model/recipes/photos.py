@@ -120,6 +120,8 @@ def _backbone_arguments(
         arguments = {x: start.network.arguments[x] for x in ("backbone", "channels", "width")}
         return arguments, recipe.resolutions or start.description.resolutions
     name = recipe.backbone or "small"
+    if recipe.width and name.lower() != "small":
+        raise CbofError(f"--width is for the small backbone, not {name}")
     if name.lower() not in OWN_BACKBONES:
         arguments = {"backbone": name, "weights": recipe.backbone_weights or True}
         return arguments, recipe.resolutions or (128, 176, 224)

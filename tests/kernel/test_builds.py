@@ -44,7 +44,7 @@ def test_avx512_source_on_emulated_intrinsics(tmp_path):
     check_driver([tmp_path / "driver"], cases())
 
 
-def test_the_op_under_asan_and_ubsan(tmp_path):
+def test_the_op_and_the_crop_under_asan_and_ubsan(tmp_path):
     compiler = program("g++", "g++")
     preload = [
         call(compiler, f"-print-file-name=lib{name}.so").decode().strip()
@@ -57,7 +57,8 @@ def test_the_op_under_asan_and_ubsan(tmp_path):
         "LD_PRELOAD": ":".join(preload),
         "ASAN_OPTIONS": "detect_leaks=0",  # the interpreter never frees everything
     }
-    tests = Path(__file__).with_name("test_op.py"), "-k", "not any_shape and not single_positions"
+    files = [Path(__file__).with_name(name) for name in ("test_op.py", "test_grey_window.py")]
+    tests = *files, "-k", "not any_shape and not single_positions"
     output = call(
         sys.executable, "-m", "pytest", "-qs", "-p", "no:cacheprovider", *tests, env=environment
     )

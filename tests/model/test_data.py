@@ -128,6 +128,11 @@ def test_classes_with_boxes_and_other_spellings(labels, tmp_path):
     assert [photo.label for photo in dataset.photos] == ["cat", "cat", "cat", "A", "a"]
 
 
+@pytest.mark.parametrize("text", ["file,Kg\nim/a.png,1.250", "file;Kg\nim/a.png;1,250"])
+def test_a_regressions_decimals_follow_the_separator(labels, text):
+    assert read_data(labels(text), targets=["kg"]).photos[0].values == (1.25,)
+
+
 def test_boxes_alone_are_for_a_detector(labels):
     text = "file,x1,y1,x2,y2\nim/a.png,0,0,20,20\nim/b é.png\nim/a.png,40,0,50,10"
     scenes = read_data(labels(text)).scenes
@@ -141,6 +146,7 @@ def test_boxes_alone_are_for_a_detector(labels):
         ("file,age\nim/a.png,3", [], "name it with --target"),
         ("file,age\nim/a.png,3", ["height"], "no header row with `height`, only: age, file"),
         ('file,price\nim/a.png,"1,250"', ["price"], "decimals or thousands"),
+        ("file;price\nim/a.png;1.250", ["price"], "decimals or thousands"),
         ("file,label,yaw,pitch,roll\nim/a.png,x,0,0,0", [], "say --task"),
         ("file,label,x,y,w,h\nim/a.png,x,1,1,9,9", [], "needs the columns x0, y0, x1 and y1"),
         ("file,label,x0,y0,x1,y1\nim/a.png,x,.1,.1,.9,.9", [], "not from 0 to 1"),

@@ -18,6 +18,7 @@ from cbof.model.data.splits import train_and_val
 from cbof.runtime import rotation
 from cbof.runtime.boxes import Square
 from cbof.runtime.images import read_photo
+from cbof.runtime.sinks.records import csv_rows
 from support.photos import write_classes
 from support.training import trainer
 
@@ -46,6 +47,13 @@ def test_splits_and_an_archives_own_folder(tmp_path):
     touch(tmp_path, "set/Train/cat/a.jpg", "set/valid/cat/b.jpg", "set/test/dog/c.jpg")
     expected = [("a.jpg", "cat", "train"), ("c.jpg", "dog", "test"), ("b.jpg", "cat", "val")]
     assert listed(tmp_path) == expected
+
+
+def test_our_own_answers_are_not_taken_for_labels(tmp_path):
+    touch(tmp_path, "cat/a.jpg", "dog/b.jpg")
+    record = {"file": "cat/a.jpg", "label": "dog", "confidence": 0.5, "resolution": 32}
+    (tmp_path / "answers.csv").write_bytes(csv_rows(record, header=True))
+    assert listed(tmp_path) == [("a.jpg", "cat", ""), ("b.jpg", "dog", "")]
 
 
 def test_a_class_may_be_called_train(tmp_path):

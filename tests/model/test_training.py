@@ -52,6 +52,12 @@ def test_the_seed_decides_a_pose_run_even_if_it_is_broken(poses, wider, tmp_path
     assert train(poses, tmp_path / "broken", **options) == first[2:] != other[2:]
 
 
+def test_a_long_first_epoch_is_saved_on_the_way(shapes, tmp_path, monkeypatch):
+    monkeypatch.setattr("cbof.model.trainer._SAVE_EVERY_SECONDS", 0)
+    next(trainer(shapes, tmp_path, batch=8, **TINY).run())
+    assert trainer(shapes, tmp_path, batch=8, **TINY).step == 1
+
+
 def test_another_runs_folder_is_not_overwritten(run, poses, tmp_path):
     before = (run / LAST).read_bytes()
     with pytest.raises(CbofError, match="holds a run with epochs 45, not 2"):
@@ -97,6 +103,7 @@ def test_each_part_has_its_own_rate(shapes, tmp_path, options, learning):
         ({"pooling": "flatten", "resolutions": (24, 32)}, "one size only"),
         ({"backbone": "B", "resolutions": (16,)}, "cannot take 16 px"),
         ({"grid": 3, "resolutions": (16,)}, "smaller than the grid of 3"),
+        ({"backbone": "A", "width": 8}, "--width is for the small backbone"),
         ({"init": "pose"}, "is a pose model, and the data is for classification"),
     ],
 )

@@ -71,9 +71,7 @@ def train(
         str | None, _option(_NETWORK, "small (the default), A, B or timm's.")
     ] = None,
     backbone_weights: Annotated[Path | None, _option(_NETWORK, "timm's, from a file.")] = None,
-    width: Annotated[
-        int | None, _option(_NETWORK, "Our backbones' channels.", min=8, max=1024)
-    ] = None,
+    width: Annotated[int | None, _option(_NETWORK, "Channels of `small`.", min=8, max=1024)] = None,
     pooling: Annotated[str | None, _option(_NETWORK, _POOLINGS)] = None,
     codewords: Annotated[int | None, _option(_NETWORK, "In each region.", min=1, max=4096)] = None,
     grid: Annotated[int | None, _option(_NETWORK, "Regions a side.", min=1, max=16)] = None,

@@ -1,0 +1,96 @@
+// An upright window of a BGR or grey image, resampled to grey, with black beyond the image.
+//
+// It takes the same samples as `crop.resample`. Upright, they are separable: rows and colours are
+// mixed first, as plain runs that vectorise, and only then are columns picked.
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <new>
+#include <vector>
+
+// Either way it is not inlined: GCC would merge several samples' loops, and not vectorise them.
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define CBOF_VECTOR_LOOP __attribute__((target_clones("avx2", "default")))
+#else
+#define CBOF_VECTOR_LOOP __attribute__((noinline))
+#endif
+
+namespace {
+
+constexpr int kOne = 256;  // a byte times a weight fits 16 bits
+
+// One bilinear sample along one axis. Beyond the image, its weights are zero.
+struct Sample {
+  int32_t lower, upper;
+  uint16_t lower_weight, upper_weight;
+};
+
+void plan(double centre, double step, int samples, int outputs, int size, std::vector<Sample>& all) {
+  all.resize(static_cast<size_t>(outputs) * samples);
+  const double spacing = step / samples, origin = centre - 0.5 - spacing * (all.size() - 1) / 2;
+  for (size_t index = 0; index < all.size();)
+    for (int sample = 0; sample < samples; ++sample, ++index) {
+      const double unbounded = origin + spacing * index;
+      const double at = unbounded > -2 ? std::min<double>(unbounded, size) : -2;  // NaN too
+      const int lower = static_cast<int>(at + 2) - 2;
+      const int share = kOne * (sample + 1) / samples - kOne * sample / samples;  // they sum to one
+      const int upper_weight = static_cast<int>((at - lower) * share + 0.5);
+      const auto inside = [size](int pixel, int weight) {
+        return static_cast<uint16_t>(pixel >= 0 && pixel < size ? weight : 0);
+      };
+      all[index] = {std::clamp(lower, 0, size - 1), std::clamp(lower + 1, 0, size - 1),
+                    inside(lower, share - upper_weight), inside(lower + 1, upper_weight)};
+    }
+}
+
+CBOF_VECTOR_LOOP void add_rows(const uint8_t* corner, size_t stride, Sample row,
+                               size_t count, uint16_t* __restrict mixed) {
+  const uint8_t *lower = corner + row.lower * stride, *upper = corner + row.upper * stride;
+  for (size_t i = 0; i < count; ++i) mixed[i] += lower[i] * row.lower_weight + upper[i] * row.upper_weight;
+}
+
+// Leaves each pixel's grey where its blue was. Doing every offset is quicker than every third.
+CBOF_VECTOR_LOOP void mix_colours(size_t count, uint16_t* mixed) {
+  const auto part = [](uint32_t level, uint32_t luma) { return static_cast<uint16_t>(level * luma >> 16); };
+  for (size_t i = 0; i + 2 < count; ++i)
+    mixed[i] = part(mixed[i], 7471) + part(mixed[i + 1], 38470) + part(mixed[i + 2], 19595);
+}
+
+template <int kSamples>
+void mix_columns(const uint16_t* __restrict mixed, const Sample* __restrict column, int count,
+                 uint8_t* __restrict out) {
+  for (int i = 0; i < count; ++i) {
+    uint32_t sum = kOne * kOne / 2;
+    for (int sample = 0; sample < kSamples; ++sample, ++column)
+      sum += mixed[column->lower] * column->lower_weight + mixed[column->upper] * column->upper_weight;
+    out[i] = sum / (kOne * kOne);
+  }
+}
+
+}  // namespace
+
+// `image` is dense, with 1 or 3 channels. `samples` is 1 to 4. False means out of memory.
+extern "C" __attribute__((visibility("default"))) bool cbof_grey_window(
+    const uint8_t* image, int height, int width, int channels, double x, double y, double step,
+    int samples, uint8_t* out, int out_height, int out_width) try {
+  std::vector<Sample> rows, columns;
+  plan(y, step, samples, out_height, height, rows);
+  plan(x, step, samples, out_width, width, columns);
+  const int first = columns.front().lower;
+  const size_t count = static_cast<size_t>(columns.back().upper + 1 - first) * channels;
+  for (Sample& column : columns)
+    column.lower = (column.lower - first) * channels, column.upper = (column.upper - first) * channels;
+  std::vector<uint16_t> mixed(count);
+  constexpr decltype(&mix_columns<1>) kMixers[] = {mix_columns<1>, mix_columns<2>, mix_columns<3>, mix_columns<4>};
+  for (size_t row = 0; row < static_cast<size_t>(out_height); ++row) {
+    std::fill(mixed.begin(), mixed.end(), 0);
+    for (int sample = 0; sample < samples; ++sample)
+      add_rows(image + first * channels, static_cast<size_t>(width) * channels, rows[row * samples + sample],
+               count, mixed.data());
+    if (channels == 3) mix_colours(count, mixed.data());
+    kMixers[samples - 1](mixed.data(), columns.data(), out_width, out + row * out_width);
+  }
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
