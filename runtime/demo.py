@@ -15,7 +15,7 @@ from cbof.runtime.results import Result
 from cbof.runtime.sources.frame import Frame, Source
 
 _PORTRAIT = "sample_data/grace_hopper.jpg"  # a US Navy photograph, in the public domain
-PORTRAIT_FACE = Square(265.0, 245.0, 180.0)
+PORTRAIT_FACE = Square(266.0, 247.0, 186.0)
 _SIZE = (640, 360)
 _FRAMES = 300
 

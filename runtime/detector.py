@@ -33,7 +33,7 @@ def open_detector(detector: PathLike, threads: int, backend: str) -> Detector:
 
 
 class CellDetector:
-    threshold = 0.35
+    threshold = 0.45  # on held-out photos, 0.35 doubles the leads and finds 1% more faces
 
     def __init__(self, model: Model) -> None:
         self._model = model

@@ -14,13 +14,13 @@ from cbof.runtime.images import Image
 from cbof.runtime.pose import Sighting
 from cbof.runtime.search import SWEEP_SECONDS, TILE_SHAPES, Shape, Sweep, Tile, whole_sweep
 from cbof.runtime.timekeeper import Timekeeper
-from cbof.runtime.tracks import TO_KEEP, TO_RESUME, Track, Tracks, same_face
+from cbof.runtime.tracks import TO_KEEP, TO_RESUME, TO_START, Track, Tracks, same_face
 
 _log = logging.getLogger("cbof")
 
 _WORTH_A_SECOND_LOOK = 0.3
 _FAR_OFF = 0.6  # a face whose overlap with its crop is under this is looked at again
-_CENTRED = 0.93
+_CENTRED, _STILL_MOVING = 0.93, 0.8
 _MOST_LOOKS_AT_A_LEAD = 5
 _NO_OPINION = 0.5
 _MOST_LEADS = 2_000
@@ -156,7 +156,8 @@ class Follower:
                 if seen := self._examine(*self._leads.popleft(), known):
                     keeper.faces += 1
                     found.append(seen)
-                    known.append(seen.square)
+                    if seen.confidence >= TO_START:  # a doubtful one must not hide a true face
+                        known.append(seen.square)
             elif tile := self._next_tile(first, idle):
                 start = keeper.clock()
                 self._leads.extend(self._detector.detect(self._image, tile))
@@ -183,10 +184,14 @@ class Follower:
             if confidence < _WORTH_A_SECOND_LOOK or not self._is_new(seen.square, known):
                 return None
             suited = self._planner.suited_to(Subject(seen.square.side, 0))[-1]
-            settled = resolution == suited and seen.square.overlap(lead) > _CENTRED
+            overlap = seen.square.overlap(lead)
+            settled = resolution == suited and overlap > _CENTRED
             if settled or not self._keeper.fits(self._cost(self._cheapest)):
                 break
             lead, resolution = seen.square, self._best_fitting(suited)
+        else:
+            if overlap < _STILL_MOVING:  # toward a face, perhaps, which will have its own lead
+                return None
         return seen._replace(confidence=confidence) if confidence >= TO_RESUME else None
 
     def _is_new(self, square: Square, known: list[Square]) -> bool:
@@ -207,6 +212,6 @@ class Follower:
 
 
 def _together(confidence: float, score: float) -> float:
-    """The two networks' opinions as one, in which the detector's odds count twice."""
-    face, other = confidence * score**2, (1 - confidence) * (1 - score) ** 2
+    """The two networks' opinions as one, by multiplying their odds."""
+    face, other = confidence * score, (1 - confidence) * (1 - score)
     return face / (face + other) if face else 0.0

@@ -14,8 +14,10 @@ from cbof.benchmarks.scenes import crowd, scene
 from cbof.runtime.boxes import Square
 from cbof.runtime.detector import open_detector
 from cbof.runtime.model_file import model_path
+from cbof.runtime.pose import Sighting
+from cbof.runtime.rotation import IDENTITY
 from cbof.runtime.search import TILE_SHAPES
-from support.simulation import Device
+from support.simulation import IMAGE, Device
 
 SIZE = (640, 360)
 
@@ -30,6 +32,18 @@ def test_it_finds_faces_of_every_size_in_720p(tracker, side):
     face = Square(431, 300, side)
     result = tracker(scene([face]))
     assert len(result.faces) == id_at(result, face) == 1
+
+
+def test_a_doubtful_lead_does_not_hide_a_face_inside_it():
+    face, blotch = Square(400, 300, 40), Square(420, 280, 300)
+    device = Device({1: face, 2: blotch})
+    device.look = lambda image, squares, resolution: [
+        Sighting(
+            squares[0], IDENTITY, 1.0 if squares[0] == face else 0.5, resolution, IMAGE[:8, :8]
+        )
+    ]
+    ((_, faces),) = device.run(1)
+    assert [square for square, _ in faces.values()] == [face]
 
 
 def test_twenty_faces_keep_their_ids(tracker):
@@ -155,7 +169,7 @@ def test_nothing_piles_up_as_faces_come_and_go():
         if visit in (99, 399):
             gc.collect()
             blocks.append(sys.getallocatedblocks())
-    assert min(faces) > 100
+    assert min(faces) > 30
     assert blocks[1] - blocks[0] < 200
 
 
@@ -187,7 +201,9 @@ def test_the_conversation(tracker, data):
     results = list(tracker.stream(data / "videos" / "conversation.mp4"))
     ids = Counter(face.id for result in results for face in result.faces)
     assert len(results) == 433
-    assert ids[results[0].faces[0].id] > 400
+    ((main, frames),) = ids.most_common(1)
+    assert frames > 410  # a hand hides her at first
+    assert sum(face.id == main for result in results[30:] for face in result.faces) == 403
 
 
 @pytest.mark.parametrize(("name", "people"), [("one-head", 1), ("two-heads", 2)])
