@@ -22,7 +22,7 @@ _WORTH_A_SECOND_LOOK = 0.3
 _FAR_OFF = 0.6  # a face whose overlap with its crop is under this is looked at again
 _CENTRED, _STILL_MOVING = 0.93, 0.8
 _MOST_LOOKS_AT_A_LEAD = 5
-_NO_OPINION = 0.5
+_NO_OPINION, _BEYOND_DOUBT = 0.5, 0.9999
 _MOST_LEADS = 2_000
 _SHORT_FRAMES_BEFORE_WARNING = 5
 
@@ -192,6 +192,11 @@ class Follower:
         else:
             if overlap < _STILL_MOVING:  # toward a face, perhaps, which will have its own lead
                 return None
+        # What fools the network at one resolution seldom does at another.
+        doubtful = TO_START <= confidence < _BEYOND_DOUBT and seen.resolution != self._cheapest
+        if doubtful and self._keeper.fits(self._cost(self._cheapest)):
+            again = self._look(seen.square, self._cheapest)
+            confidence = min(confidence, _together(again.confidence, score))
         return seen._replace(confidence=confidence) if confidence >= TO_RESUME else None
 
     def _is_new(self, square: Square, known: list[Square]) -> bool:
@@ -212,6 +217,6 @@ class Follower:
 
 
 def _together(confidence: float, score: float) -> float:
-    """The two networks' opinions as one, by multiplying their odds."""
-    face, other = confidence * score, (1 - confidence) * (1 - score)
+    """The two networks' opinions as one, in which the detector's odds count twice."""
+    face, other = confidence * score**2, (1 - confidence) * (1 - score) ** 2
     return face / (face + other) if face else 0.0

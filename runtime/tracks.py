@@ -11,7 +11,7 @@ from cbof.runtime.images import Floats, Image
 from cbof.runtime.pose import Sighting
 from cbof.runtime.smoothing import RotationFilter
 
-TO_START, TO_RESUME, TO_KEEP = 0.97, 0.8, 0.4  # the confidence that a sighting needs
+TO_START, TO_RESUME, TO_KEEP = 0.99, 0.8, 0.4  # the confidence that a sighting needs
 _REMEMBERED_SECONDS = 2.0
 _COASTING_SECONDS = 1.0
 _SAME_FACE_OVERLAP = 0.35
