@@ -1,5 +1,6 @@
 """Feature extractors by name: the paper's blocks A and B, our own, or any of timm's."""
 
+import logging
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -126,6 +127,7 @@ def create_timm(name: str, weights: bool | Path, **options: Any) -> Any:
         raise CbofError(f"backbone {name!r} is not small, A, B or the name of a timm model")
     if isinstance(weights, Path):
         options["pretrained_cfg_overlay"] = {"file": str(existing_file(weights, "weights file"))}
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it lists the head's weights, which we drop
     try:
         return timm.create_model(name, pretrained=bool(weights), **options)
     except Exception as error:  # the hub's, the file's and timm's own share no narrower base

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, distributed, nn
@@ -15,7 +15,7 @@ _CPU = torch.device("cpu")
 @dataclass(frozen=True)
 class Cluster:
     device: torch.device = _CPU
-    mixed_precision: bool = False
+    precision: str = "float32"  # or bfloat16, or auto until `suited_to` settles it
     rank: int = 0
     processes: int = 1
 
@@ -29,12 +29,22 @@ class Cluster:
         place = torch.device("cuda", index) if on_gpu else _CPU
         if on_gpu:
             torch.cuda.set_device(place)
-        mixed = _has_bfloat16(place) if precision == "auto" else precision == "bfloat16"
+        if precision == "auto" and not _has_bfloat16(place):
+            precision = "float32"
         if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-            return cls(place, mixed)
+            return cls(place, precision)
         if not distributed.is_initialized():
             distributed.init_process_group("nccl" if on_gpu else "gloo")
-        return cls(place, mixed, distributed.get_rank(), distributed.get_world_size())
+        return cls(place, precision, distributed.get_rank(), distributed.get_world_size())
+
+    def suited_to(self, network: nn.Module) -> "Cluster":
+        """On a CPU, depthwise convolutions learn at half the speed in bfloat16."""
+        if self.precision != "auto":
+            return self
+        depthwise = any(isinstance(x, nn.Conv2d) and x.groups > 1 for x in network.modules())
+        return replace(
+            self, precision="float32" if depthwise and self.device == _CPU else "bfloat16"
+        )
 
     def leave(self) -> None:
         if self.processes > 1:
@@ -48,10 +58,10 @@ class Cluster:
 
     def __str__(self) -> str:
         many = f", {self.processes} processes" if self.processes > 1 else ""
-        return f"{self.device.type}, {'bfloat16' if self.mixed_precision else 'float32'}{many}"
+        return f"{self.device.type}, {self.precision}{many}"
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, self.mixed_precision)
+        return torch.autocast(self.device.type, torch.bfloat16, self.precision != "float32")
 
     def parallel(self, network: nn.Module) -> nn.Module:
         if self.processes == 1:

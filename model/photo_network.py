@@ -4,8 +4,9 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from cbof.model.backbones import make_backbone
+from cbof.model.backbones import TimmBackbone, make_backbone
 from cbof.model.blocks import Network
 from cbof.model.rivals import FlattenPool, make_pooling
 
@@ -61,6 +62,8 @@ class PhotoNet(Network):
         ]
         self.pools = nn.ModuleList(pools)
         self.fixed_size = self.backbone.fixed_size or isinstance(pools[0], FlattenPool)
+        # A pretrained network's descriptors vary so much in length that distances say little else.
+        self._equalised = isinstance(self.backbone, TimmBackbone) and pooling.startswith("cbof")
         pooled = sum(pool.out_features for pool in pools)
         first = nn.Linear(pooled, hidden)
         nn.init.orthogonal_(first.weight)
@@ -82,9 +85,16 @@ class PhotoNet(Network):
         """What the paper's tables count."""
         return sum(x.numel() for part in (self.pools, self.head) for x in part.parameters())
 
+    def maps(self, batches: list[Tensor]) -> list[list[Tensor]]:
+        """What the pools are given: for each depth, each batch's maps."""
+        stages: list[list[Tensor]] = self.backbone(batches)
+        if not self._equalised:
+            return stages
+        return [[functional.normalize(x) * x.shape[1] ** 0.5 for x in maps] for maps in stages]
+
     def forward(self, *batches: Tensor) -> Tensor:
         """Answer for one batch or, row after row, for batches of several resolutions."""
-        stages = zip(self.pools, self.backbone(list(batches)), strict=True)
+        stages = zip(self.pools, self.maps(list(batches)), strict=True)
         pooled = torch.cat([torch.cat([pool(x) for x in maps]) for pool, maps in stages], 1)
         with torch.autocast(pooled.device.type, enabled=False):
             answers: Tensor = self.head(pooled.to(self.centre.dtype)) * self.spread + self.centre

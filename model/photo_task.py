@@ -107,7 +107,7 @@ class PhotoTask:
         # Even a map with one position to a region gives k-means enough to work on.
         for _ in range(-(-max(_KMEANS_PICTURES, 2 * network.arguments["codewords"]) // 32)):
             indices = [random.choices(range(len(self._train)), k=32) for _ in self._resolutions]
-            stages.append(network.backbone(self._inputs(indices, network, random)))
+            stages.append(network.maps(self._inputs(indices, network, random)))
         for depth, pool in enumerate(network.pools):
             init_kmeans(pool, [maps for stage in stages for maps in stage[depth]], seed)
 

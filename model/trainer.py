@@ -24,6 +24,7 @@ from cbof.runtime.errors import CbofError
 _RAMP = 0.02  # of the run, over which the rate rises
 _AVERAGED = 0.02  # the moving average of the weights spans this share of the steps so far
 _SAVE_EVERY_SECONDS = 60
+_NORM_MOMENTUM = 0.1
 _EXPLODED = 1e4  # times the first step's loss
 
 
@@ -78,7 +79,8 @@ class Trainer:
         credit: tuple[str, str],  # the data and its terms
         cluster: Cluster,
     ) -> None:
-        self.task, self.settings, self._folder, self._cluster = task, settings, folder, cluster
+        self.task, self.settings, self._folder = task, settings, folder
+        self.cluster = cluster.suited_to(network)
         self.steps = settings.epochs * task.steps_per_epoch
         self.network = network.to(cluster.device).train()
         nn.utils.convert_conv2d_weight_memory_format(network, torch.channels_last)
@@ -97,6 +99,9 @@ class Trainer:
         self._step, self._first_loss = torch.tensor(0), torch.tensor(0.0)
         self._curves = torch.zeros(settings.epochs, 1 + max(len(settings.resolutions), 1)).double()
         self._warming: bool | None = None
+        self._norms = [
+            x for x in network.modules() if isinstance(x, nn.BatchNorm1d | nn.BatchNorm2d)
+        ]
         if cluster.leads:
             self._open_folder()
         cluster.follow_the_leader(self._state().values())
@@ -106,7 +111,7 @@ class Trainer:
         return int(self._step)
 
     def run(self) -> Iterator[Progress]:
-        saved, leads = time.monotonic(), self._cluster.leads
+        saved, leads = time.monotonic(), self.cluster.leads
         while self.step < self.steps:
             epoch = self.step // self.task.steps_per_epoch
             loss, ladder = self._take_step(warming=epoch < self.settings.warm_up), None
@@ -127,16 +132,20 @@ class Trainer:
 
     def _take_step(self, warming: bool) -> float:
         self._choose_what_learns(warming)
-        step, rank = self.step, self._cluster.rank
+        step, rank = self.step, self.cluster.rank
         done = (step + 1) / self.steps
+        # A histogram's variance is a millionth of the 1 that running statistics start from, so
+        # the first steps replace those outright.
+        for norm in self._norms:
+            norm.momentum = max(1 / (step + 1), _NORM_MOMENTUM)
         # Seeding by step is what lets a resumed run continue as if unbroken.
         seed = f"{self.settings.seed}/{step}" + (f"/{rank}" if rank else "")
         torch.manual_seed(Random(seed).getrandbits(63))
-        with self._cluster.autocast():
+        with self.cluster.autocast():
             loss = self.task.loss(self._parallel, step, done, Random(seed))
         torch.autograd.backward(loss)
         loss, statistics = loss.detach().float(), self.network.buffers()
-        self._cluster.average([loss, *(x for x in statistics if x.is_floating_point())])
+        self.cluster.average([loss, *(x for x in statistics if x.is_floating_point())])
         size = nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
         if not step:
             self._first_loss.copy_(loss.clamp_min(1))
@@ -161,7 +170,7 @@ class Trainer:
             parameter.requires_grad = self.settings.rates[part] > 0 and (
                 part == "head" or not warming
             )
-        self._warming, self._parallel = warming, self._cluster.parallel(self.network)
+        self._warming, self._parallel = warming, self.cluster.parallel(self.network)
         weights = (network.state_dict().values() for network in (self._average, self.network))
         self._averaged = [(x, y) for x, y in zip(*weights, strict=True) if x.is_floating_point()]
 

@@ -29,7 +29,7 @@ _TABLE_4 = {
 def tables(
     data: Path,
     out: Path,
-    epochs: int = 4,
+    epochs: int = 3,
     backbone: str = "mobilenetv3_small_100.lamb_in1k",
     splits: int = 5,
 ) -> Iterator[str]:

@@ -52,6 +52,11 @@ def test_the_seed_decides_a_pose_run_even_if_it_is_broken(poses, wider, tmp_path
     assert train(poses, tmp_path / "broken", **options) == first[2:] != other[2:]
 
 
+def test_a_run_of_few_steps_validates_as_well_as_it_trains(shapes, classifier_run, tmp_path):
+    options = {"init": str(classifier_run), "codewords": 128, "grid": 1, "epochs": 8}
+    assert train(shapes, tmp_path, **options)[-1].ladder[-1].error == 0
+
+
 def test_a_long_first_epoch_is_saved_on_the_way(shapes, tmp_path, monkeypatch):
     monkeypatch.setattr("cbof.model.trainer._SAVE_EVERY_SECONDS", 0)
     next(trainer(shapes, tmp_path, batch=8, **TINY).run())

@@ -134,7 +134,7 @@ def train(
         trainer = make_trainer(recipe, dataset, cluster)
         del dataset
         verb = "Resuming" if trainer.step else "Starting"
-        tell(f"{verb} at step {trainer.step} of {trainer.steps}, on {cluster}")
+        tell(f"{verb} at step {trainer.step} of {trainer.steps}, on {trainer.cluster}")
         _train(trainer, cluster.leads)
     cluster.leave()
     tell(f"Saved {out / BEST}\nNext: cbof export {shlex.quote(str(out))}")
