@@ -9,14 +9,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from statistics import mean, median
 from typing import Annotated, Any
 from unittest.mock import patch
 
 import cv2
-import numpy as np
 import typer
 
 from cbof.benchmarks.oracle import least_error
@@ -129,33 +128,23 @@ def compare(footage: Footage, frames: int) -> None:
         print(f"| {label} | {budget:.2f} | {' | '.join(cells)} |", flush=True)
 
 
-def against_a_rival(footage: Footage, frames: int) -> None:
+def against_a_rival(footage: Footage, room: float) -> None:
     """Frames come at the camera's pace, and a process that never sleeps shares our one core."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})
-    tracker = HeadTracker(fps=footage.fps)
-    tracker.budget_ms = 1.5 * median(
-        result.latency_ms for result in footage.play(tracker, _SETTLING)
-    )
-    print(
-        f"\n{footage.name}, {tracker.budget_ms:.2f} ms | Late | Faces | Mean px | Changes |\n"
-        + "|---" * 5
-        + "|"
-    )
-    for phase, name in enumerate(("alone", "with the rival", "alone again")):
+    tracker, done = HeadTracker(fps=footage.fps), _SETTLING
+    tracker.budget_ms = room * median(result.latency_ms for result in footage.play(tracker, done))
+    cells = [footage.name, f"{tracker.budget_ms:.2f}"]
+    for has_rival, frames in ((False, 60), (True, 300), (False, 400)):
         with ExitStack() as stack:
-            if phase == 1:
-                rival = stack.enter_context(
-                    subprocess.Popen([sys.executable, "-c", "while True: pass"])
-                )
-                stack.callback(rival.kill)
-            results = footage.play(tracker, frames, _SETTLING + phase * frames, paced=True)
-        sides = [face.resolution for result in results for face in result.faces]
+            if has_rival:
+                spin = [sys.executable, "-c", "while True: pass"]
+                stack.callback(stack.enter_context(subprocess.Popen(spin)).kill)
+            results, done = footage.play(tracker, frames, done, paced=True), done + frames
+        ending = mean(face.resolution for result in results[-30:] for face in result.faces)
         changes = len(_steps(results)[True])
-        print(
-            f"| {name} | {mean(r.late for r in results):.1%} | {len(sides) / frames:.1f} | "
-            f"{mean(sides):.1f} | {changes} |"
-        )
+        cells.append(f"{mean(r.late for r in results):.1%}, {ending:.0f} px, {changes}")
+    print(f"| {' | '.join(cells)} |", flush=True)
     os.sched_setaffinity(0, cores)
 
 
@@ -168,8 +157,8 @@ def jumps(footage: Footage, frames: int) -> None:
     steps = _steps(results)
     if steps[True]:
         print(
-            f"{footage.name}: the pose moves {np.mean(steps[True]):.2f}° at a change of resolution "
-            f"({len(steps[True])} of them), and {np.mean(steps[False]):.2f}° in other frames"
+            f"{footage.name}: the median step is {median(steps[True]):.2f}° at a change of resolution "
+            f"({len(steps[True])} of them), and {median(steps[False]):.2f}° in other frames"
         )
 
 
@@ -195,7 +184,7 @@ def _all_footage(videos: list[Path]) -> Iterator[Footage]:
 
 def main(
     videos: Annotated[list[Path] | None, typer.Argument()] = None,
-    frames: Annotated[int, typer.Option(min=80)] = 600,
+    frames: Annotated[int, typer.Option(min=80)] = 300,
 ) -> None:
     cv2.setNumThreads(1)
     logging.getLogger("cbof").setLevel(logging.ERROR)
@@ -208,8 +197,10 @@ def main(
     print(f"| Budget | ms | Chosen | Error, ° | Oracle, ° | {sides} |\n" + "|---" * 8 + "|")
     for footage in everything:
         compare(footage, frames)
-    for footage in everything[:2]:
-        against_a_rival(footage, frames // 2)
+    print("\nLate frames, the resolution at the end, and changes of resolution.\n")
+    print("| Footage | ms | Alone | With the rival | Alone again |\n" + "|---" * 5 + "|")
+    for footage, room in product(everything[:2], (1.5, 2.5)):
+        against_a_rival(footage, room)
     print()
     for footage in everything:
         jumps(footage, frames)

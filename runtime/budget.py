@@ -16,7 +16,7 @@ _BUDGET = r"\s*(?![1-9]\d*,\d{3}(?!\d))(\d*[.,]?\d+)\s*(\S*)\s*"
 _MOST_UPSCALING = 1.5  # a resolution over the face's side; the crop is 1.3 sides wide
 _SIZE_SLACK = 1.1  # a face that hovers at that limit keeps its resolution
 SEARCH_FLOOR = 0.6  # of its full rate
-_CLIMBING_MARGIN = 0.08  # of the time
+_CLIMBING_MARGIN = 0.04  # of the time
 _FRAMES_BEFORE_CLIMBING = 25
 
 
@@ -82,15 +82,19 @@ class Planner:
             if resolution <= limit * (_SIZE_SLACK if resolution <= subject.resolution else 1)
         ] or [min(self.resolutions)]
 
-    def choose(self, subjects: Sequence[Subject], time: float, search: float) -> list[int]:
+    def choose(
+        self, subjects: Sequence[Subject], time: float, search: float, held_back: float = 0.0
+    ) -> list[int]:
         """Resolutions for faces in order of importance, given what searching would like to spend.
 
         When `time` is short the search gives way first, down to its floor, and then the faces,
-        down to their cheapest resolution.
+        down to their cheapest resolution. Time that is `held_back` comes mostly out of that floor,
+        since a tile can wait for the next frame and a face cannot.
         """
         options = [self.suited_to(subject) for subject in subjects]
         wanted = sum(self._costs[suited[-1]] for suited in options)
-        allowance = time - SEARCH_FLOOR * search
+        floor = SEARCH_FLOOR * search
+        allowance = time - max(floor, floor / 3 + held_back)
         chosen = [suited[0] for suited in options]
         spent = sum(self._costs[resolution] for resolution in chosen)
         self._resting = max(self._resting - 1, 0)
@@ -105,7 +109,7 @@ class Planner:
                     if not fits:
                         self._resting = _FRAMES_BEFORE_CLIMBING
                 else:
-                    ample = 2 * (wanted + search) <= time
+                    ample = 2 * (wanted + search) <= time - held_back
                     fits = ample or (
                         total + _CLIMBING_MARGIN * time <= allowance and not self._resting
                     )

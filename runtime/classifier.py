@@ -153,7 +153,8 @@ class Chooser:
                 needed * 1000,
             )
         subject = Subject(math.inf, self._resolution)
-        (planned,) = self._planner.choose([subject], keeper.plannable(0) / _HEADROOM, 0.0)
+        time, held_back = keeper.plannable(0)
+        (planned,) = self._planner.choose([subject], (time - held_back) / _HEADROOM, 0.0)
         cheaper = resolutions[resolutions.index(planned) :: -1]
         self._resolution = next((x for x in cheaper if keeper.fits(self._seconds[x])), cheaper[-1])
         self._start = keeper.clock()

@@ -109,7 +109,8 @@ class Follower:
         subjects = [Subject(track.square.side, track.resolution) for track in present]
         searching = len(present) < self._max_faces
         search = self._sweep_cost * min(period / SWEEP_SECONDS, 1.0) if searching else 0.0
-        resolutions = self._planner.choose(subjects, keeper.plannable(len(present)), search)
+        time, held_back = keeper.plannable(len(present))
+        resolutions = self._planner.choose(subjects, time, search, held_back)
         plan = list(zip(present, resolutions, strict=True))
         if self._short_frames:  # after the main subject, whoever has waited longest
             plan[1:] = sorted(plan[1:], key=lambda entry: entry[0].sought_at)

@@ -44,8 +44,8 @@ class Pace:
 class Reserve:
     """Time held back for interruptions, which no cost predicts. Late frames teach how much."""
 
-    _REPEATED_WITHIN, _HELD_FOR = 400, 200  # frames; each release risks one more late frame
-    _FIRST_STEP, _REPEATED_STEP, _RELEASE = 0.05, 0.4, 0.003  # shares of the budget
+    _REPEATED_WITHIN, _HELD_FOR = 300, 130  # frames; each release risks one more late frame
+    _FIRST_STEP, _REPEATED_STEP, _RELEASE = 0.05, 0.4, 0.004  # shares of the budget
 
     def __init__(self) -> None:
         self.seconds = 0.0
@@ -77,10 +77,13 @@ class Timekeeper:
         self._spent = self.predicted = 0.0
         self.faces = 0
 
-    def plannable(self, faces: int) -> float:
-        """The work that this frame can expect to hold."""
-        usable = self.budget * _USABLE - self._reserve.seconds
-        return usable / self._pace.typical - (faces + 1) * self.upkeep
+    def plannable(self, faces: int) -> tuple[float, float]:
+        """The work that the whole budget would hold, and how much of that is held back."""
+        if self.budget == math.inf:
+            return math.inf, 0.0
+        held_back = self.budget * (1 - _USABLE) + self._reserve.seconds
+        pace = self._pace.typical
+        return self.budget / pace - (faces + 1) * self.upkeep, held_back / pace
 
     def budget_for(self, cost: float) -> float:
         return (cost + self.upkeep) * self._pace.cautious / _USABLE
