@@ -157,7 +157,7 @@ def jumps(footage: Footage, frames: int) -> None:
     steps = _steps(results)
     if steps[True]:
         print(
-            f"{footage.name}: the median step is {median(steps[True]):.2f}° at a change of resolution "
+            f"{footage.name}: a median step of {median(steps[True]):.2f}° as resolution changes "
             f"({len(steps[True])} of them), and {median(steps[False]):.2f}° in other frames"
         )
 
