@@ -67,6 +67,7 @@ def _library() -> ctypes.CDLL:
     library.cbof_multiply_adds.argtypes = [ctypes.c_size_t, ctypes.c_size_t]
     library.cbof_multiply_adds.restype = ctypes.c_double
     pointer, whole, real = ctypes.c_void_p, ctypes.c_int, ctypes.c_double
-    window = [pointer, whole, whole, whole, real, real, real, whole, pointer, whole, whole]
-    library.cbof_grey_window.argtypes, library.cbof_grey_window.restype = window, ctypes.c_bool
+    window = library.cbof_grey_window
+    window.argtypes = (pointer, whole, whole, whole, real, real, real, whole, pointer, whole, whole)
+    window.restype = ctypes.c_bool
     return library
