@@ -56,11 +56,13 @@ class Runs:
             write_atomically(path, json.dumps(saved).encode())
         return Outcome({int(side): x for side, x in saved["errors"].items()}, saved["parameters"])
 
-    def across_sizes(self, method: str, sizes: Sequence[int], tested_at: Sequence[int]) -> Outcome:
+    def across_sizes(
+        self, method: str, sizes: Sequence[int], tested_at: Sequence[int], **row: Any
+    ) -> Outcome:
         """As the paper does: a CNN is trained anew for each size, and the rest on all `sizes`."""
         if method != "flatten":
-            return self.run(sizes, tested_at, pooling=method)
-        outcomes = [self.run([side], [side], pooling=method) for side in tested_at]
+            return self.run(sizes, tested_at, pooling=method, **row)
+        outcomes = [self.run([side], [side], pooling=method, **row) for side in tested_at]
         errors = {side: error for outcome in outcomes for side, error in outcome.errors.items()}
         return Outcome(errors, outcomes[0].parameters)
 

@@ -26,6 +26,12 @@ _TABLE_4 = {
 }
 
 
+def _rates(pooling: str) -> dict[str, float]:
+    """A head with 5 or 16 times the inputs needs smaller steps, or its baseline is weakened."""
+    rate = {"flatten": 1e-4, "spp": 2e-4, "conv-spp": 2e-4}.get(pooling)
+    return {"learning_rate": rate, "backbone_rate": 4e-5} if rate else {}
+
+
 def tables(
     data: Path,
     out: Path,
@@ -50,7 +56,7 @@ def tables(
     rows = []
     for name, paper in _TABLE_4.items():
         outcomes = [
-            runs.across_sizes(RIVALS[name], _SIZES, _TESTED_AT)
+            runs.across_sizes(RIVALS[name], _SIZES, _TESTED_AT, **_rates(RIVALS[name]))
             if name in RIVALS
             else runs.run(_SIZES, _TESTED_AT, **cbof(0, 256))
             for runs in each_split
