@@ -2,6 +2,7 @@
 
 import copy
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -92,12 +93,22 @@ def _write(network: nn.Module, description: Description, out: PathLike, plain: b
         model = to_plain(model)
     probe = _torch_answer(network, probe_input(description)).ravel().tolist()
     description = replace(description, probe=tuple(round(value, 5) for value in probe))
+    description = replace(description, checksum=_checksum(model))
     onnx.helper.set_model_props(model, description.to_metadata())
     onnx.checker.check_model(model)
     content = model.SerializeToString()
     worst = verify(content, network, shapes)
     write_atomically(out, content)
     return worst
+
+
+def _checksum(model: onnx.ModelProto) -> tuple[int, int]:
+    """Of the fields that protobuf writes before the metadata, which hold every weight."""
+    before = copy.deepcopy(model)
+    for field in ("metadata_props", "functions"):
+        before.ClearField(field)
+    content = before.SerializeToString()
+    return len(content), zlib.crc32(content)
 
 
 def verify(model: bytes, network: nn.Module, shapes: Sequence[InputShape]) -> float:

@@ -42,6 +42,7 @@ class Description:
     parameters: int = 0
     training: dict[str, Any] = field(default_factory=dict)
     probe: tuple[float, ...] = ()  # the answer to `model_file.probe_input`
+    checksum: tuple[int, ...] = ()  # how many bytes come before the metadata, and their CRC-32
     validated: bool = True  # false: the ladder's errors were never measured, and are zero
 
     @property
@@ -95,6 +96,7 @@ class Description:
         ):
             raise ValueError("the ladder is empty or out of range")
         fields["class_names"] = tuple(map(str, fields["class_names"]))
+        fields["checksum"] = tuple(map(int, fields.get("checksum", ())))
         fields["probe"] = tuple(map(float, fields.get("probe", ())))
         if fields["task"] not in get_args(Task):
             raise ValueError(f"unknown task {fields['task']!r}")

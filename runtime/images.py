@@ -25,10 +25,20 @@ def read_photo(path: PathLike) -> Image:
                 f"photo {path} is past the limit of {MAX_FRAME_SIDE} px a side"
             ) from error
         image = None
-    if image is None:
+    if image is None or _is_cut_off_jpeg(encoded.tobytes()):
         raise CbofError(f"photo {path} is damaged or is not an image")
     check_size(image.shape[1], image.shape[0], f"photo {path}")
     return image
+
+
+def _is_cut_off_jpeg(content: bytes) -> bool:
+    """JetPack's OpenCV would fill the missing rows with grey, and say nothing."""
+    if not content.startswith(b"\xff\xd8"):
+        return False
+    at = 2  # then past the metadata, whose thumbnail has an end of its own
+    while b"\xff\xe0" <= content[at : at + 2] < b"\xff\xff":
+        at += 2 + int.from_bytes(content[at + 2 : at + 4], "big")
+    return content.find(b"\xff\xd9", at) < 0
 
 
 def check_size(width: int, height: int, name: str) -> None:

@@ -1,5 +1,6 @@
 """Finding, opening and checking model files."""
 
+import zlib
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
@@ -10,7 +11,7 @@ from cbof.runtime.backends import InputShape
 from cbof.runtime.backends.agreement import TOLERANCE, disagreement
 from cbof.runtime.backends.choice import open_backend
 from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
-from cbof.runtime.description import PHOTO_TASKS, Description, Task
+from cbof.runtime.description import METADATA_KEY, PHOTO_TASKS, Description, Task
 from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.files import PathLike, existing_file
 from cbof.runtime.images import Floats
@@ -47,6 +48,15 @@ def probe_input(description: Description) -> Floats:
     return np.array([np.sin(rows * columns / 37 + rows / 3 + channels)], np.float32)
 
 
+def _is_intact(content: bytes, checksum: tuple[int, ...]) -> bool:
+    """A file that another tool rewrote has its metadata elsewhere, and is left to the probe."""
+    if len(checksum) != 2:
+        return True
+    length, crc = checksum
+    in_place = METADATA_KEY.encode() in content[length : length + 12]
+    return not in_place or zlib.crc32(content[:length]) == crc
+
+
 def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:
     """Open any ONNX file, ours or not."""
     if not 1 <= threads <= MAX_THREADS:
@@ -80,6 +90,9 @@ class Model:
         self.description = Description.from_metadata(on_cpu.metadata, f"model {self.path}")
         if tasks and (task := self.description.task) not in tasks:
             raise CbofError(f"model {self.path} is a {task} model, not {' or '.join(tasks)}")
+        content = self.path.read_bytes()
+        if not _is_intact(content, self.description.checksum):
+            raise CbofError(f"model {self.path} is damaged: its checksum does not match")
         try:
             answer = on_cpu(probe_input(self.description))
         except Exception as error:
@@ -90,7 +103,7 @@ class Model:
             self.description.class_names
         ):
             raise CbofError(f"model {self.path} is damaged: its outputs do not match its names")
-        self.run = open_backend(backend, self.path.read_bytes(), self.shapes, on_cpu)
+        self.run = open_backend(backend, content, self.shapes, on_cpu)
 
     @property
     def shapes(self) -> list[InputShape]:

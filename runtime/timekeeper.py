@@ -32,7 +32,8 @@ class Pace:
         # One slow frame is an interruption; two running are a slower device.
         sustained, self._last = min(slowdown, self._last), slowdown
         if sustained > self._JUMP * self.typical:
-            self.typical, self._resting = sustained, self._REST_FRAMES
+            self.typical = min(sustained, _WORST_SLOWDOWN * self.typical)
+            self._resting = self._REST_FRAMES
             return
         surprise = min(max(slowdown / self.typical - 1, -0.5), 0.5)
         self._spread += self._GAIN * (max(surprise, 0.0) - self._spread)

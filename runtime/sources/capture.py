@@ -54,14 +54,22 @@ class Address:
 
 
 def opencv_name(name: PathLike) -> Any:
-    """Bytes, which OpenCV takes though its stubs do not: it crashes on text that is not Unicode."""
-    return os.fsencode(name)
+    """OpenCV crashes on text that is not Unicode. Newer builds take such a name as bytes."""
+    raw = os.fsencode(name)
+    try:
+        return raw.decode()
+    except UnicodeDecodeError as error:
+        if cv2.__version__.startswith("4."):
+            raise CbofError(
+                f"OpenCV 4 cannot open {raw!r}, which is not UTF-8: rename it"
+            ) from error
+        return raw
 
 
 def silence_opencv() -> None:
     """OpenCV and FFmpeg print URLs, passwords and all. Our messages name the causes instead."""
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # it moved in 4.12
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # only newer builds have utils.logging
 
 
 def stated_fps(capture: cv2.VideoCapture) -> float:

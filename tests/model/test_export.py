@@ -79,6 +79,18 @@ def test_a_wrong_body_writes_nothing(run, exported, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+def test_one_changed_bit_is_refused_but_a_rewritten_file_is_not(exported, tmp_path):
+    content = bytearray(exported.read_bytes())
+    content[len(content) // 2] ^= 1
+    (path := tmp_path / "pose.onnx").write_bytes(content)
+    with pytest.raises(CbofError, match="checksum"):
+        PoseEstimator(path)
+    model = onnx.load(exported)
+    model.producer_name = "another tool"
+    onnx.save(model, path)
+    assert PoseEstimator(path).resolutions == (32, 40)
+
+
 def test_the_checkpoint_is_never_written_over(run):
     with pytest.raises(CbofError, match="also an input"):
         export(run, run / BEST)

@@ -207,7 +207,7 @@ class FakeCamera:
         pass
 
 
-@pytest.mark.parametrize(("name", "target"), [(0, 0), ("2", 2), ("/dev/video1", b"/dev/video1")])
+@pytest.mark.parametrize(("name", "target"), [(0, 0), ("2", 2), ("/dev/video1", "/dev/video1")])
 def test_a_usb_camera_is_opened_again_after_it_fails(monkeypatch, name, target):
     opened = []
     monkeypatch.setattr(cv2, "VideoCapture", lambda *call: opened.append(call[0]) or FakeCamera(5))
