@@ -58,15 +58,22 @@ def shrunk(grey: Image, factor: float) -> Image:
     return cv2.resize(cv2.resize(grey, small, interpolation=cv2.INTER_AREA), (width, height))
 
 
+def streaked(image: Image, length: float, degrees: float) -> Image:
+    """Motion blur along a line of `length` pixels."""
+    side = 2 * math.ceil(length / 2) + 1
+    down, across = np.ogrid[-(side // 2) : side // 2 + 1, -(side // 2) : side // 2 + 1]
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    along, beside = abs(across * cos + down * sin), abs(down * cos - across * sin)
+    line = np.clip((length + 1) / 2 - along, 0, 1) * np.maximum(1 - beside, 0)
+    return cv2.filter2D(image, -1, line / line.sum())
+
+
 def degraded(grey: Image, random: Random, blur: float = 1.0) -> Image:
     """Random blur, exposure, sensor noise and compression. `blur` scales the first."""
     if random.random() < 0.08:
         grey = cv2.GaussianBlur(grey, (0, 0), blur * random.uniform(0.4, 1.1))
-    if random.random() < 0.06:
-        streak = np.zeros((5, 5), np.float32)
-        x, y = (2 + round(random.uniform(-2.4, 2.4) * min(blur, 1)) for _ in range(2))
-        cv2.line(streak, (x, y), (4 - x, 4 - y), (1.0,))
-        grey = cv2.filter2D(grey, -1, streak / streak.sum())
+    if random.random() < 0.08:
+        grey = streaked(grey, blur * random.uniform(2, 8), random.uniform(0, 180))
     gain = log_uniform(random, 0.15, 0.7) if random.random() < 0.15 else random.uniform(0.7, 1.25)
     haze = random.uniform(0, 0.4) if random.random() < 0.2 else 0.0
     curve = haze + (1 - haze) * gain * _LEVELS ** log_uniform(random, 0.6, 1.7)

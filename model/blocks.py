@@ -65,14 +65,13 @@ class Residual(nn.Module):
         return [torch.relu_(x + change) for x, change in zip(batches, changes, strict=True)]
 
 
-def small_block(channels: int, width: int) -> list[nn.Module]:
+def small_block(channels: int, width: int, blocks: int = 2) -> list[nn.Module]:
     """Our own backbone's layers: stride 4 after the first three, and 8 at the end."""
     return [
         ConvNorm(channels, width // 4, stride=2),
         ConvNorm(width // 4, width // 2, stride=2),
         Residual(width // 2),
         ConvNorm(width // 2, width, stride=2),
-        Residual(width),
-        Residual(width),
+        *(Residual(width) for _ in range(blocks)),
         ConvNorm(width, width, relu=False, kernel=1),
     ]

@@ -5,13 +5,17 @@ from torch import Tensor, nn
 
 from cbof.model.blocks import ConvNorm, Network, Residual, small_block
 from cbof.model.rivals import make_pooling
+from cbof.runtime.errors import CbofError
+
+_MIRROR_SIGNS = (1.0, -1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, 1.0)
 
 
 class PoseNet(Network):
     """Grey crops of any size -> N x 10.
 
     A row holds R's first two columns (6), the correction to the face's square (right, down,
-    log scale), and the logit that this is a face.
+    log scale), and the logit that this is a face. Once trained, a `mirrored` network also looks
+    at each crop's mirror image and gives the mean, at twice the cost.
     """
 
     def __init__(
@@ -21,6 +25,8 @@ class PoseNet(Network):
         grid: int = 2,
         hidden: int = 160,
         pooling: str = "cbof",
+        blocks: int = 2,
+        mirrored: bool = False,
     ) -> None:
         super().__init__()
         self.arguments = {
@@ -29,8 +35,10 @@ class PoseNet(Network):
             "grid": grid,
             "hidden": hidden,
             "pooling": pooling,
+            "blocks": blocks,
+            "mirrored": mirrored,
         }
-        self.backbone = nn.Sequential(*small_block(1, width))
+        self.backbone = nn.Sequential(*small_block(1, width, blocks))
         self.pool = make_pooling(pooling, width, codewords, grid)
         answer = nn.Linear(hidden, 10)
         self.head = nn.Sequential(
@@ -45,10 +53,27 @@ class PoseNet(Network):
 
     def forward(self, *batches: Tensor) -> Tensor:
         """Answer for one batch or, row after row, for batches of several resolutions."""
+        if self.training or not self.arguments["mirrored"]:
+            return self._answers(*batches)
+        pairs = (torch.cat([x, x.flip(3)], 1).reshape(-1, 1, *x.shape[2:]) for x in batches)
+        answers = self._answers(*pairs).reshape(-1, 2, 10)
+        return (answers[:, 0] + answers[:, 1] * answers.new_tensor(_MIRROR_SIGNS)) / 2
+
+    def _answers(self, *batches: Tensor) -> Tensor:
         histograms = [self.pool(features) for features in self.backbone(list(batches))]
         with torch.autocast(batches[0].device.type, enabled=False):  # bfloat16 steps by 0.4°
             answers: Tensor = self.head(torch.cat(histograms))
         return answers
+
+    def grow(self, blocks: int) -> None:
+        """Deepen it to this many blocks. The new ones change no answer until they are trained."""
+        if blocks < (present := self.arguments["blocks"]):
+            raise CbofError(f"--blocks can only add to the {present} that this model has")
+        for _ in range(blocks - present):
+            block = Residual(self.arguments["width"]).train(self.training)
+            nn.init.zeros_(block.second.norm.weight)
+            self.backbone.insert(len(self.backbone) - 1, block)
+        self.arguments["blocks"] = blocks
 
     @torch.no_grad()
     def fold_head_norm(self) -> None:

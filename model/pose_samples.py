@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cbof.model.augment import degraded, log_uniform, obstructed, shrunk
+from cbof.model.augment import degraded, log_uniform, obstructed
 from cbof.model.data.store import FaceStore, SceneStore
 from cbof.runtime import rotation
 from cbof.runtime.boxes import Square
@@ -17,6 +17,7 @@ from cbof.runtime.images import Floats, Image
 from cbof.runtime.rotation import Quaternion
 
 PREPROCESSING = Preprocessing("standardise", view=1.3)
+_DISTANT_SHARE, _SMALLEST_CROP = 0.25, 18  # a face of 14 px
 _BORDERS = (cv2.BORDER_REFLECT, cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT_101)
 
 
@@ -103,6 +104,10 @@ def _box_error(random: Random) -> tuple[float, float, float]:
 
 
 def _as_filmed(grey: Image, random: Random) -> Floats:
-    if random.random() < 0.16:
-        grey = shrunk(grey, log_uniform(random, 16, len(grey)) / len(grey))
-    return PREPROCESSING.to_input(obstructed(degraded(grey, random, len(grey) / 64), random))
+    """A distant face takes its blur and noise at its own few pixels, and is then enlarged."""
+    side = len(grey)
+    if random.random() < _DISTANT_SHARE:
+        pixels = round(log_uniform(random, _SMALLEST_CROP, side))
+        grey = cv2.resize(grey, (pixels, pixels), interpolation=cv2.INTER_AREA)
+    grey = cv2.resize(degraded(grey, random, len(grey) / 64), (side, side))
+    return PREPROCESSING.to_input(obstructed(grey, random))

@@ -25,10 +25,11 @@ from cbof.runtime.description import Rung, Task
 from cbof.runtime.images import Floats, Image
 
 # For each face with angles: faces in their real surroundings, and non-faces.
-_SCENE_FACES, _NON_FACES = 0.1, 0.14
-_TRIES_PER_NON_FACE = 8
-_ALARMS_FROM = 0.55  # of the run: the angles come first, and the hardest non-faces after
-_BOX_WEIGHT, _FACE_WEIGHT = 0.35, 0.15
+_SCENE_FACES, _NON_FACES = 0.16, 0.16
+_TRIES_PER_NON_FACE = 4
+_ALARMS_FROM = 0.2  # of the run: the angles come first, and the hardest non-faces after
+_LOCK_SOFTENING = 0.04
+_BOX_WEIGHT, _FACE_WEIGHT = 0.35, 0.22
 
 
 class PoseTask:
@@ -53,7 +54,7 @@ class PoseTask:
         false_alarms: Sequence[tuple[int, Square]] = (),
     ) -> None:
         self._train, self._val, self._scenes = train, val, scenes
-        self._scene_faces = scenes.clear_faces(smallest=20) if scenes else []
+        self._scene_faces = scenes.clear_faces(smallest=16) if scenes else []
         self._resolutions, self._false_alarms = resolutions, false_alarms
         self._batches = Batches(len(train), resolutions, batch, seed, cluster)
         self._counts, self.steps_per_epoch = self._batches.counts, self._batches.steps_per_epoch
@@ -151,13 +152,23 @@ def rotation_matrices(columns: Tensor) -> Tensor:
     return torch.stack([first, torch.linalg.cross(third, first), third], 2)
 
 
+def _rotation_losses(estimates: Tensor, true: Tensor) -> Tensor:
+    """The matrices' distance, plus more for the nod of a profile, which pitch and roll magnify."""
+    cos_yaw = torch.linalg.vector_norm(true[:, 1:, 2], dim=1)
+    slip = (estimates @ true.mT)[:, :, 0]  # where the error takes the x axis
+    nod = (slip[:, 1] * true[:, 2, 2] - slip[:, 2] * true[:, 1, 2]) / cos_yaw.clamp_min(1e-6)
+    magnified = (cos_yaw.square() + _LOCK_SOFTENING).rsqrt() - (1 + _LOCK_SOFTENING) ** -0.5
+    losses: Tensor = torch.linalg.matrix_norm(estimates - true) + nod.abs() * magnified
+    return losses
+
+
 def _loss(answers: Tensor, samples: list[Sample]) -> Tensor:
     tensor = partial(torch.tensor, device=answers.device)
     is_face = tensor([sample.is_face for sample in samples])
     has_pose = tensor([sample.rotation is not None for sample in samples])
     matrices = tensor([rotation.to_matrix(s.rotation) for s in samples if s.rotation])
     corrections = tensor([sample.correction for sample in samples])
-    turn = torch.linalg.matrix_norm(rotation_matrices(answers[has_pose, :6]) - matrices).mean()
+    turn = _rotation_losses(rotation_matrices(answers[has_pose, :6]), matrices).mean()
     box = torch.linalg.vector_norm((answers[:, 6:9] - corrections)[is_face], dim=1).mean()
     face = functional.binary_cross_entropy_with_logits(answers[:, 9], is_face.float())
     loss: Tensor = turn + _BOX_WEIGHT * box + _FACE_WEIGHT * face

@@ -26,7 +26,7 @@ _POSE_SHAPE = ("width", "pooling", "codewords", "grid", "hidden")
 
 def pose_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
     start = recipe.start("pose")
-    options = ("resolutions", "scenes", "detector", "also", *SCHEDULE)
+    options = ("resolutions", "scenes", "detector", "also", "blocks", "mirrored", *SCHEDULE)
     if start:
         recipe.allow("fine-tuning a pose model", *options, "codebook_rate", "sigma_rate")
     else:
@@ -35,13 +35,16 @@ def pose_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
         raise CbofError("--detector needs --scenes, in which to find its false alarms")
     finder = open_detector(recipe.detector, 1, "onnxruntime") if recipe.detector else None
     torch.manual_seed(recipe.seed)
-    network = start.network if start else PoseNet(**recipe.chosen(*_POSE_SHAPE))
+    network = start.network if start else PoseNet(**recipe.chosen(*_POSE_SHAPE, "blocks"))
+    assert isinstance(network, PoseNet)
+    network.grow(recipe.blocks or network.arguments["blocks"])
+    network.arguments |= recipe.chosen("mirrored")
     train, val = train_and_val(data.faces, recipe.data)
     train += [face for more in recipe.also or () for face in _unheld_faces(more)]
     scenes = training_scenes(recipe.scenes) if recipe.scenes else []
     settings = recipe.settings(
         [*train, *val, *scenes],
-        recipe.resolutions or (start.description.resolutions if start else (32, 48, 64)),
+        recipe.resolutions or (start.description.resolutions if start else (24, 32, 48, 64)),
         network.arguments | {"codebook_init": recipe.codebook_init or "kmeans"},
         epochs=20 if start else 60,
         batch=96,
@@ -52,7 +55,6 @@ def pose_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
     stores = *together(lambda: FaceStore(train), lambda: FaceStore(val)), store
     task = PoseTask(*stores, settings.resolutions, settings.batch, recipe.seed, cluster, alarms)
     if not start:
-        assert isinstance(network, PoseNet)
         task.start(network, recipe.codebook_init != "random", recipe.seed)
     return Trainer(task, network, settings, recipe.out, recipe.credits(start), cluster)
 

@@ -43,6 +43,8 @@ class Recipe:
     backbone: str | None = None
     backbone_weights: Path | None = None
     width: int | None = None
+    blocks: int | None = None
+    mirrored: bool | None = None
     pooling: str | None = None
     codewords: int | None = None
     grid: int | None = None
@@ -93,6 +95,8 @@ class Recipe:
             return data, self.terms or "not stated"
         earlier = start.description
         terms = "; ".join(dict.fromkeys(filter(None, (earlier.terms, self.terms))))
+        if data == earlier.training_data:
+            return data, terms
         return f"{data}, fine-tuned from: {earlier.training_data}", terms
 
     def settings(

@@ -72,6 +72,12 @@ def train(
     ] = None,
     backbone_weights: Annotated[Path | None, _option(_NETWORK, "timm's, from a file.")] = None,
     width: Annotated[int | None, _option(_NETWORK, "Channels of `small`.", min=8, max=1024)] = None,
+    blocks: Annotated[
+        int | None, _option(_NETWORK, "Pose: residual blocks. Deepens --init.", min=1, max=32)
+    ] = None,
+    mirrored: Annotated[
+        bool | None, _option(_NETWORK, "Pose: average with the mirror image, at twice the cost.")
+    ] = None,
     pooling: Annotated[str | None, _option(_NETWORK, _POOLINGS)] = None,
     codewords: Annotated[int | None, _option(_NETWORK, "In each region.", min=1, max=4096)] = None,
     grid: Annotated[int | None, _option(_NETWORK, "Regions a side.", min=1, max=16)] = None,
