@@ -64,7 +64,7 @@ def _pose(entry: Entry) -> list[Contestant]:
         return pose.yaw, pose.pitch, pose.roll
 
     def crop(side: int, image: Image, box: Box) -> object:
-        return prepare.to_input(prepare.cut(image, Square.around(box), side))
+        return prepare.cut_into(np.empty((side, side), np.float32), image, Square.around(box), side)
 
     return [
         _ours(entry, estimator.model, x, partial(angles, x), partial(crop, x), partial(angles, x))

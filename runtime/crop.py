@@ -72,6 +72,16 @@ class Preprocessing:
         step = face.side * self.view / resolution
         return resample(image, (face.x, face.y), step, (resolution, resolution), turn, border)
 
+    def cut_into(self, batch_row: Floats, image: Image, face: Square, resolution: int) -> Image:
+        """`cut`, which also leaves its `to_input` in the row: in one native call where it can."""
+        step = face.side * self.view / resolution
+        if self.normalise == "standardise" and step <= _WIDEST_STEP:
+            size, samples = (resolution, resolution), samples_per_side(step)
+            return grey_window(image, face[:2], step, samples, size, batch_row, _FLAT_CONTRAST)
+        crop = self.cut(image, face, resolution)
+        batch_row[:] = self.to_input(crop)
+        return crop
+
     @cached_property
     def _table(self) -> Floats:
         levels = np.arange(256)[:, None, None]

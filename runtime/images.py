@@ -12,6 +12,7 @@ from cbof.runtime.limits import MAX_FRAME_SIDE
 
 Image = NDArray[Any]  # uint8: H x W x 3 in BGR order, or H x W grey
 Floats = NDArray[np.float32]
+_BYTES = np.dtype(np.uint8)
 
 
 def read_photo(path: PathLike) -> Image:
@@ -52,6 +53,10 @@ def as_frame(frame: object) -> Image:
     """A grey, BGR or BGRA array of 8 or 16 bits, as a contiguous 8-bit grey or BGR one."""
     if not isinstance(frame, np.ndarray):
         raise CbofError(f"a frame must be a numpy array, not {type(frame).__name__}")
+    if frame.ndim == 3 and frame.dtype == _BYTES and frame.flags.c_contiguous:
+        height, width, channels = frame.shape  # nearly every frame is ready as it is
+        if channels == 3 and 0 < height <= MAX_FRAME_SIDE and 0 < width <= MAX_FRAME_SIDE:
+            return frame
     if frame.shape[2:] not in ((), (1,), (3,), (4,)) or frame.ndim < 2 or frame.size == 0:
         raise CbofError(f"a frame must be H x W, H x W x 3 or H x W x 4, not {frame.shape}")
     check_size(frame.shape[1], frame.shape[0], "the frame")

@@ -5,13 +5,15 @@ import itertools
 import os
 from functools import cache
 from importlib import resources
+from typing import Any
 
 import numpy as np
 
 from cbof.runtime.errors import CbofError
-from cbof.runtime.images import Image
+from cbof.runtime.images import Floats, Image
 
 OP_DOMAIN, OP_NAME, OP_VERSION = "ai.cbof", "BoFHistogram", 1
+_BYTES = np.dtype(np.uint8)
 
 
 def custom_op_library() -> str:
@@ -43,20 +45,34 @@ def run_multiply_adds(rounds: int) -> float:
 
 
 def grey_window(
-    image: Image, centre: tuple[float, float], step: float, samples: int, size: tuple[int, int]
+    image: Image,
+    centre: tuple[float, float],
+    step: float,
+    samples: int,
+    size: tuple[int, int],
+    standardised: Floats | None = None,
+    flat_contrast: float = 0.0,
 ) -> Image:
-    """`crop.resample`'s upright case, for 8-bit grey or BGR."""
-    if image.dtype != np.uint8 or image.shape[2:] not in ((), (3,)):
-        raise CbofError(f"expected 8-bit grey or BGR, not {image.dtype} of shape {image.shape}")
-    if not (image.size and min(size) > 0 and step > 0 and 1 <= samples <= 4):
-        raise CbofError(f"cannot cut a {size} window at step {step} from {image.shape}")
-    image, out = np.ascontiguousarray(image), np.empty(size[::-1], np.uint8)
-    source = image.ctypes.data, len(image), image.shape[1], 3 if image.ndim == 3 else 1
+    """`crop.resample`'s upright case, for 8-bit grey or BGR. It can fill a network's input too."""
+    (width, height), shape = size, image.shape
+    if image.dtype != _BYTES or shape[2:] not in ((), (3,)):
+        raise CbofError(f"expected 8-bit grey or BGR, not {image.dtype} of shape {shape}")
+    if not (image.size and width > 0 and height > 0 and step > 0 and 1 <= samples <= 4):
+        raise CbofError(f"cannot cut a {size} window at step {step} from {shape}")
+    image, out = np.ascontiguousarray(image), np.empty((height, width), _BYTES)
+    floats = None if standardised is None else _floats(height * width).from_buffer(standardised)
+    source = image.ctypes.data, shape[0], shape[1], 3 if len(shape) == 3 else 1
+    window = ctypes.byref(ctypes.c_char.from_buffer(out)), height, width  # type: ignore[arg-type]
     if not _library().cbof_grey_window(
-        *source, *centre, step, samples, out.ctypes.data, *out.shape
+        *source, *centre, step, samples, *window, floats, flat_contrast
     ):
         raise MemoryError
     return out
+
+
+@cache
+def _floats(count: int) -> Any:
+    return ctypes.c_float * count
 
 
 @cache
@@ -68,6 +84,7 @@ def _library() -> ctypes.CDLL:
     library.cbof_multiply_adds.restype = ctypes.c_double
     pointer, whole, real = ctypes.c_void_p, ctypes.c_int, ctypes.c_double
     window = library.cbof_grey_window
-    window.argtypes = (pointer, whole, whole, whole, real, real, real, whole, pointer, whole, whole)
+    source, place = (pointer, whole, whole, whole), (real, real, real, whole)
+    window.argtypes = (*source, *place, pointer, whole, whole, pointer, real)
     window.restype = ctypes.c_bool
     return library

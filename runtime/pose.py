@@ -18,6 +18,7 @@ from cbof.runtime.model_file import Model
 from cbof.runtime.rotation import AngleOrder, Quaternion
 
 _BATCH = 16
+_DOUBLES = np.dtype(np.float64)
 _FURTHEST_CORRECTION = 0.5  # training shows the network nothing further off
 
 
@@ -71,8 +72,10 @@ class PoseEstimator:
     def estimate(self, frame: Image, boxes: ArrayLike, resolution: int | None = None) -> list[Pose]:
         """A pose for each `[x0, y0, x1, y1]`, by default at the most accurate resolution."""
         image = as_frame(frame)
-        wanted = self._most_accurate if resolution is None else resolution
-        resolution = self.model.description.checked(wanted)
+        if resolution is None:
+            resolution = self._most_accurate
+        elif type(resolution) is not int or resolution not in self.resolutions:
+            resolution = self.model.description.checked(resolution)
         squares, poses = _squares(boxes, image), []
         for start in range(0, len(squares), _BATCH):
             for seen in self.look(image, squares[start : start + _BATCH], resolution):
@@ -84,19 +87,18 @@ class PoseEstimator:
 
     def look(self, image: Image, squares: Sequence[Square], resolution: int) -> list[Sighting]:
         """Run the network on input that is already checked."""
-        crops = [self._preprocessing.cut(image, square, resolution) for square in squares]
-        batch = np.array([self._preprocessing.to_input(crop) for crop in crops])
-        rows = self.model.run(batch[:, None]).tolist()
-        return [
-            _sighting(row, square, crop)
-            for row, square, crop in zip(rows, squares, crops, strict=True)
-        ]
+        batch, crops = np.empty((len(squares), 1, resolution, resolution), np.float32), []
+        for index, square in enumerate(squares):
+            crops.append(self._preprocessing.cut_into(batch[index], image, square, resolution))
+        return list(map(_sighting, self.model.run(batch).tolist(), squares, crops))
 
 
 def _sighting(row: list[float], square: Square, crop: Image) -> Sighting:
     if not math.isfinite(sum(row)):
         return Sighting(square, rotation.IDENTITY, 0.0, len(crop), crop)
-    correction = [min(max(x, -_FURTHEST_CORRECTION), _FURTHEST_CORRECTION) for x in row[6:9]]
+    correction = row[6:9]
+    if math.hypot(*correction) > _FURTHEST_CORRECTION:
+        correction = [min(max(x, -_FURTHEST_CORRECTION), _FURTHEST_CORRECTION) for x in correction]
     confidence = (1 + math.tanh(row[9] / 2)) / 2
     return Sighting(
         square.moved(*correction), rotation.from_6d(row[:6]), confidence, len(crop), crop
@@ -105,24 +107,25 @@ def _sighting(row: list[float], square: Square, crop: Image) -> Sighting:
 
 def _squares(boxes: ArrayLike, image: Image) -> list[Square]:
     try:
-        corners = np.asarray(boxes, np.float64)
+        corners = np.asarray(boxes, _DOUBLES)
     except (TypeError, ValueError) as error:
         raise CbofError("boxes must be rows of four numbers: x0, y0, x1, y1") from error
-    if corners.size == 0:
+    shape = corners.shape
+    if 0 in shape:
         return []
-    if corners.ndim not in (1, 2) or corners.shape[-1] != 4:
-        raise CbofError(f"boxes must be N x 4 (x0, y0, x1, y1), not {corners.shape}")
-    if corners.size > 4 * MAX_FACES:
-        raise CbofError(f"{len(corners)} boxes is past the limit of {MAX_FACES} a frame")
+    if len(shape) not in (1, 2) or shape[-1] != 4:
+        raise CbofError(f"boxes must be N x 4 (x0, y0, x1, y1), not {shape}")
+    if shape[0] > MAX_FACES:
+        raise CbofError(f"{shape[0]} boxes is past the limit of {MAX_FACES} a frame")
     height, width = image.shape[:2]
     squares = []
-    for box in corners.reshape(-1, 4).tolist():
+    for box in corners.tolist() if len(shape) == 2 else [corners.tolist()]:
         x0, y0, x1, y1 = box
         if not (x0 < x1 and y0 < y1 and math.isfinite(x1 - x0 + y1 - y0)):
             raise CbofError(f"box {box} is empty or not finite: boxes are x0, y0, x1, y1")
         if x1 <= 0 or y1 <= 0 or x0 >= width or y0 >= height:
             raise CbofError(f"box {box} is wholly outside the {width} x {height} frame")
-        squares.append(Square.around((x0, y0, x1, y1)))
+        squares.append(Square.around(box))
         if squares[-1].side <= 1:
             raise CbofError(f"box {box} is at most a pixel wide: boxes are in pixels, not 0 to 1")
     return squares

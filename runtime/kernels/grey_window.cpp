@@ -67,12 +67,24 @@ void mix_columns(const uint16_t* __restrict mixed, const Sample* __restrict colu
   }
 }
 
+CBOF_VECTOR_LOOP void standardise(const uint8_t* grey, size_t count, double flat_contrast,
+                                  float* __restrict out) {
+  uint64_t sum = 0, squares = 0;
+  for (size_t i = 0; i < count; ++i) sum += grey[i], squares += static_cast<uint16_t>(grey[i] * grey[i]);
+  const double mean = static_cast<double>(sum) / count;
+  const double variance = std::max(static_cast<double>(squares) / count - mean * mean, 0.0);
+  const float gain = 1 / (std::sqrt(variance) + flat_contrast), level = mean;
+  for (size_t i = 0; i < count; ++i) out[i] = (grey[i] - level) * gain;
+}
+
 }  // namespace
 
-// `image` is dense, with 1 or 3 channels. `samples` is 1 to 4. False means out of memory.
+// `image` is dense, with 1 or 3 channels. `samples` is 1 to 4. `standardised`, unless null, also
+// gets the window as a network's input. False means out of memory.
 extern "C" __attribute__((visibility("default"))) bool cbof_grey_window(
     const uint8_t* image, int height, int width, int channels, double x, double y, double step,
-    int samples, uint8_t* out, int out_height, int out_width) try {
+    int samples, uint8_t* out, int out_height, int out_width, float* standardised,
+    double flat_contrast) try {
   std::vector<Sample> rows, columns;
   plan(y, step, samples, out_height, height, rows);
   plan(x, step, samples, out_width, width, columns);
@@ -90,6 +102,7 @@ extern "C" __attribute__((visibility("default"))) bool cbof_grey_window(
     if (channels == 3) mix_colours(count, mixed.data());
     kMixers[samples - 1](mixed.data(), columns.data(), out_width, out + row * out_width);
   }
+  if (standardised) standardise(out, static_cast<size_t>(out_height) * out_width, flat_contrast, standardised);
   return true;
 } catch (const std::bad_alloc&) {
   return false;
