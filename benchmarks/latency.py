@@ -75,7 +75,8 @@ def measure(contestants: Sequence[Contestant], calls: int, data: Path | None) ->
         start_up, peak = footprint(x)
         unfused_ms = medians.get((index, "unfused"))
         ladder = {r.resolution: r.error for r in ours.ladder} if ours and ours.validated else {}
-        precision = "int8" if ops.quantised else "fp16" if x.backend.endswith("fp16") else "fp32"
+        in_int8 = ops.quantised and x.backend == OnnxRuntimeRunner.name
+        precision = "int8" if in_int8 else "fp16" if x.backend.endswith("fp16") else "fp32"
         rows.append(
             Row(
                 model=x.entry.model,

@@ -3,7 +3,7 @@
 import copy
 import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -80,10 +80,15 @@ def export(
         check_outputs([out], [checkpoint_file(source)])
         loaded = Checkpoint.load(source)
         network, description = loaded.network, loaded.description
-    return _write(network, description, out, plain)
+    model, difference = verified_graph(network, description, plain)
+    write_atomically(out, sealed(model, description, partial(_torch_answer, network)))
+    return difference
 
 
-def _write(network: nn.Module, description: Description, out: PathLike, plain: bool) -> float:
+def verified_graph(
+    network: nn.Module, description: Description, plain: bool
+) -> tuple[onnx.ModelProto, float]:
+    """The graph, and its largest difference from PyTorch."""
     channels, largest = description.preprocessing.channels, max(description.resolutions)
     shapes = [(channels, side, side) for side in description.resolutions]
     if not (fixed := getattr(network, "fixed_size", False)):
@@ -91,15 +96,20 @@ def _write(network: nn.Module, description: Description, out: PathLike, plain: b
     model = to_onnx(network, shapes[-1], fixed)
     if plain:
         model = to_plain(model)
-    probe = _torch_answer(network, probe_input(description)).ravel().tolist()
+    return model, verify(model.SerializeToString(), network, shapes)
+
+
+def sealed(
+    model: onnx.ModelProto, description: Description, answer: Callable[[Floats], Floats]
+) -> bytes:
+    """The file: the graph, with its description and the means to tell that it is intact."""
+    probe = answer(probe_input(description)).ravel().tolist()
     description = replace(description, probe=tuple(round(value, 5) for value in probe))
     description = replace(description, checksum=_checksum(model))
     onnx.helper.set_model_props(model, description.to_metadata())
     onnx.checker.check_model(model)
-    content = model.SerializeToString()
-    worst = verify(content, network, shapes)
-    write_atomically(out, content)
-    return worst
+    content: bytes = model.SerializeToString()
+    return content
 
 
 def _checksum(model: onnx.ModelProto) -> tuple[int, int]:

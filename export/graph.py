@@ -39,14 +39,8 @@ def to_onnx(network: nn.Module, example: InputShape, fixed: bool = False) -> onn
             cause = first_line(error.__cause__ or error)[:300]
             raise CbofError(f"PyTorch cannot export this network: {cause}") from error
     assert program is not None
-    model: onnx.ModelProto = program.model_proto
-    model.ir_version, model.producer_name, model.producer_version = IR_VERSION, "cbof", ""
+    model = stripped(program.model_proto)
     graph = model.graph
-    # The exporter's notes hold stack traces, with paths of the machine that ran it.
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        part.ClearField("metadata_props")
-        part.ClearField("doc_string")
-    graph.ClearField("value_info")
     fused = [node for node in graph.node if node.domain == OP_DOMAIN]
     grids = sorted({node.attribute[0].i for node in fused})
     model.functions.extend(map(portable_function, grids))
@@ -55,6 +49,17 @@ def to_onnx(network: nn.Module, example: InputShape, fixed: bool = False) -> onn
             function.overload = f"grid{grid}"
         for node in fused:
             node.overload = f"grid{node.attribute[0].i}"
+    return model
+
+
+def stripped(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Without its maker's notes, which hold stack traces and paths of the machine that ran it."""
+    model.ir_version, model.producer_name, model.producer_version = IR_VERSION, "cbof", ""
+    graph = model.graph
+    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    graph.ClearField("value_info")
     return model
 
 

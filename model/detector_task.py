@@ -1,6 +1,6 @@
 """Training the face detector: its batches, loss and validation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random
 
 import numpy as np
@@ -15,6 +15,7 @@ from cbof.model.detector_samples import PREPROCESSING, SMALLEST_FACE, Mosaic, Mo
 from cbof.model.metrics import average_precision, match_detections
 from cbof.runtime.cells import decode
 from cbof.runtime.description import Rung, Task
+from cbof.runtime.images import Floats
 
 _MOSAICS_PER_PHOTO = 4  # in an epoch
 _MOST_VALIDATION_MOSAICS = 600
@@ -34,9 +35,7 @@ class DetectorTask:
         cluster: Cluster,
     ) -> None:
         self._mosaics, self._batch = Mosaics(train, portraits), -(-batch // cluster.processes)
-        held_out, random = Mosaics(val, None), Random(0)
-        count = min(len(val) * _MOSAICS_PER_PHOTO, _MOST_VALIDATION_MOSAICS)
-        self._val = [held_out.draw(random) for _ in range(count)]
+        self._val = validation_mosaics(val)
         self.steps_per_epoch = -(-len(train) * _MOSAICS_PER_PHOTO // batch)
 
     def loss(self, network: nn.Module, step: int, done: float, random: Random) -> Tensor:
@@ -53,14 +52,28 @@ class DetectorTask:
 
     @torch.no_grad()
     def validate(self, network: nn.Module) -> tuple[Rung, ...]:
-        matches = []
-        for start in range(0, len(self._val), 50):
-            mosaics = self._val[start : start + 50]
-            answers = network(_inputs(mosaics, network)).cpu().numpy()
-            for mosaic, cells in zip(mosaics, answers, strict=True):
-                matches += match_detections(decode(cells, 0.15), mosaic.faces, mosaic.ignored)
-        precision = average_precision(matches, sum(len(mosaic.faces) for mosaic in self._val))
-        return (Rung(SMALLEST_FACE, round(1 - precision, 4)),)
+        def answer(batch: Floats) -> Floats:
+            cells: Floats = network(as_batch(batch[:, 0], network)).cpu().numpy()
+            return cells
+
+        return (Rung(SMALLEST_FACE, round(error(answer, self._val), 4)),)
+
+
+def validation_mosaics(scenes: SceneStore) -> list[Mosaic]:
+    mosaics, random = Mosaics(scenes, None), Random(0)
+    count = min(len(scenes) * _MOSAICS_PER_PHOTO, _MOST_VALIDATION_MOSAICS)
+    return [mosaics.draw(random) for _ in range(count)]
+
+
+def error(network: Callable[[Floats], Floats], mosaics: Sequence[Mosaic]) -> float:
+    """One less the average precision."""
+    matches = []
+    for start in range(0, len(mosaics), 50):
+        part = mosaics[start : start + 50]
+        answers = network(np.stack([PREPROCESSING.to_input(x.grey) for x in part])[:, None])
+        for mosaic, cells in zip(part, answers, strict=True):
+            matches += match_detections(decode(cells, 0.15), mosaic.faces, mosaic.ignored)
+    return 1 - average_precision(matches, sum(len(mosaic.faces) for mosaic in mosaics))
 
 
 def _inputs(mosaics: Sequence[Mosaic], network: nn.Module) -> Tensor:

@@ -17,13 +17,18 @@ from cbof.runtime.errors import CbofError, first_line
 
 def photos_to_test(data: Path, description: Description) -> tuple[list[Labelled], str]:
     """The photos, and a few words on which they are."""
+    return to_test(known_photos(data, description))
+
+
+def known_photos(data: Path, description: Description) -> Sequence[Labelled]:
+    """All the photos, whose classes or targets must be the model's."""
     names = description.class_names
     if description.task == "regression":
-        return to_test(read_data(data, targets=names).photos)
-    photos, which = to_test(read_data(data, "classification").photos)
+        return read_data(data, targets=names).photos
+    photos = read_data(data, "classification").photos
     if unknown := sorted({photo.label for photo in photos}.difference(names)):
         raise CbofError(f"{data} has a class that the model does not: {unknown[0]!r}")
-    return photos, which
+    return photos
 
 
 def evaluate_photos(

@@ -47,10 +47,12 @@ class Costs:
         return self.tile(TILE_SHAPES[0], _COARSE_STEP)
 
 
-def quickest_times(steps: Mapping[Name, Callable[[], object]], clock: Clock) -> dict[Name, float]:
+def quickest_times(
+    steps: Mapping[Name, Callable[[], object]], clock: Clock, rounds: int = _ROUNDS
+) -> dict[Name, float]:
     """Warm and time every step. They take turns, so that caches are as cold as in flight."""
     seconds = dict.fromkeys(steps, math.inf)
-    for _ in range(1 + _ROUNDS):
+    for _ in range(1 + rounds):
         for name, step in steps.items():
             start = clock()
             step()

@@ -44,6 +44,7 @@ class Description:
     probe: tuple[float, ...] = ()  # the answer to `model_file.probe_input`
     checksum: tuple[int, ...] = ()  # how many bytes come before the metadata, and their CRC-32
     validated: bool = True  # false: the ladder's errors were never measured, and are zero
+    precision: Literal["fp32", "int8"] = "fp32"  # of the convolutions
 
     @property
     def resolutions(self) -> tuple[int, ...]:

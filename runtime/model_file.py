@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cbof.runtime.backends import InputShape
-from cbof.runtime.backends.agreement import TOLERANCE, disagreement
+from cbof.runtime.backends.agreement import INT8_TOLERANCE, TOLERANCE, disagreement
 from cbof.runtime.backends.choice import open_backend
 from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.description import METADATA_KEY, PHOTO_TASKS, Description, Task
@@ -46,6 +46,13 @@ def probe_input(description: Description) -> Floats:
     side = 40 if description.task == "detector" else min(description.resolutions)
     channels, rows, columns = np.mgrid[: description.preprocessing.channels, :side, :side]
     return np.array([np.sin(rows * columns / 37 + rows / 3 + channels)], np.float32)
+
+
+def input_shapes(description: Description) -> list[InputShape]:
+    """Every input that the runtime will give a model."""
+    if description.task == "detector":
+        return [(1, height, width) for width, height in TILE_SHAPES]
+    return [(description.preprocessing.channels, side, side) for side in description.resolutions]
 
 
 def _is_intact(content: bytes, checksum: tuple[int, ...]) -> bool:
@@ -97,18 +104,12 @@ class Model:
             answer = on_cpu(probe_input(self.description))
         except Exception as error:
             raise CbofError(f"model {self.path} is damaged: {first_line(error)[:200]}") from error
-        if disagreement(answer, np.array(self.description.probe, np.float32)) > TOLERANCE:
+        tolerance = INT8_TOLERANCE if self.description.precision == "int8" else TOLERANCE
+        if disagreement(answer, np.array(self.description.probe, np.float32)) > tolerance:
             raise CbofError(f"model {self.path} is damaged: it no longer answers as when exported")
         if self.description.task in PHOTO_TASKS and answer.size != len(
             self.description.class_names
         ):
             raise CbofError(f"model {self.path} is damaged: its outputs do not match its names")
+        self.shapes = input_shapes(self.description)
         self.run = open_backend(backend, content, self.shapes, on_cpu)
-
-    @property
-    def shapes(self) -> list[InputShape]:
-        """Every input that the runtime will give it."""
-        if self.description.task == "detector":
-            return [(1, height, width) for width, height in TILE_SHAPES]
-        channels = self.description.preprocessing.channels
-        return [(channels, side, side) for side in self.description.resolutions]

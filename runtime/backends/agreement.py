@@ -10,6 +10,7 @@ from cbof.runtime.images import Floats
 
 TOLERANCE = 1e-3  # about 0.06° of pose
 HALF_TOLERANCE = 5e-2
+INT8_TOLERANCE = 0.5  # another CPU rounds a few features to another step, and that spreads
 
 
 def disagreement(answer: Floats, reference: Floats) -> float:

@@ -9,6 +9,7 @@ from cbof.runtime.backends import InputShape, Runner
 from cbof.runtime.backends.agreement import HALF_TOLERANCE, TOLERANCE, worst_disagreement
 from cbof.runtime.backends.cache import CacheEntry
 from cbof.runtime.backends.cuda import gpu, kernel_source
+from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.backends.trt import builder, graph, plugin
 from cbof.runtime.backends.trt.runner import TensorRtRunner
 from cbof.runtime.errors import CbofError
@@ -25,6 +26,8 @@ def open_engine(
         raise CbofError(
             f"TensorRT {trt.__version__} is older than 10.3: flash JetPack 6.1 or later"
         )
+    if in_float := graph.dequantised(model):
+        model, reference = in_float, OnnxRuntimeRunner(in_float)
     portable = _Engine(model, shapes, reference, half, with_plugin=False)
     if not graph.has_fused_op(model):
         return portable.cached() or portable.built()

@@ -15,6 +15,36 @@ def has_fused_op(model: bytes) -> bool:
     return any(node.domain == OP_DOMAIN for node in onnx.load_from_string(model).graph.node)
 
 
+def dequantised(content: bytes) -> bytes | None:
+    """An int8 file in float, with the weights that it has; None if it is in float already.
+
+    Its unsigned activations suit CPUs, and TensorRT takes only signed ones.
+    """
+    model = onnx.load_from_string(content)
+    graph, nodes = model.graph, []
+    if all(node.op_type != "QuantizeLinear" for node in graph.node):
+        return None
+    constants = {x.name: numpy_helper.to_array(x) for x in graph.initializer}
+    renamed: dict[str, str] = {}
+    for node in graph.node:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+        if node.op_type not in ("QuantizeLinear", "DequantizeLinear"):
+            nodes.append(node)
+        elif (steps := constants.get(node.input[0])) is not None:
+            scales = constants[node.input[1]].reshape(-1, *[1] * (steps.ndim - 1))
+            constants[node.output[0]] = (steps * scales).astype(np.float32)
+        elif node.op_type == "QuantizeLinear" and not constants[node.input[2]]:
+            # A range that starts at zero stands for the ReLU that quantising took out.
+            nodes.append(helper.make_node("Relu", node.input[:1], node.output))
+        else:
+            renamed[node.output[0]] = node.input[0]
+    used = {name for node in nodes for name in node.input}
+    kept = [numpy_helper.from_array(x, name) for name, x in constants.items() if name in used]
+    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
+    serialised: bytes = model.SerializeToString()
+    return serialised
+
+
 def prepared(content: bytes, plugin: bool, half: bool) -> bytes:
     """With the op as a plugin node or as its inlined body, and with its precision written in."""
     model = onnx.load_from_string(content)

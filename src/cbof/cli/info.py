@@ -50,6 +50,7 @@ def _model_facts(model: Model) -> dict[str, str]:
         "format version": str(FORMAT_VERSION),
         "task": description.task,
         "parameters": f"{description.parameters:,}",
+        "precision": description.precision,
         "input": f"{preprocessing.colour}, view {preprocessing.view:g}, {preprocessing.normalise}",
         **{
             f"ladder, {rung.resolution} px": f"validation error {rung.error:.3g}{unit}"

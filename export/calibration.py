@@ -1,0 +1,71 @@
+"""What quantising needs from the user's data: sample inputs, and a measure of error."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from cbof.model import detector_task, pose_samples
+from cbof.model.data.faults import read_each
+from cbof.model.data.items import Labelled
+from cbof.model.data.layouts import read_data
+from cbof.model.data.splits import Item, train_and_val
+from cbof.model.data.store import FaceStore, SceneStore
+from cbof.model.detector_samples import Mosaics
+from cbof.model.evaluation import Network, evaluate
+from cbof.model.photo_evaluation import evaluate_photos, known_photos
+from cbof.runtime.description import Description
+from cbof.runtime.images import Floats
+
+_SAMPLES = 200
+
+
+class Calibration(NamedTuple):
+    """Inputs come from the training split, and errors from the validation split."""
+
+    inputs: list[Floats]  # batches of one
+    errors: Callable[[Network], list[float]]  # at each rung
+
+
+def read_calibration(data: Path, description: Description) -> Calibration:
+    readers = {"pose": _faces, "detector": _scenes}
+    return readers.get(description.task, _photos)(data, description, Random(0))
+
+
+def _faces(data: Path, description: Description, random: Random) -> Calibration:
+    train, val = train_and_val(read_data(data, "pose").faces, data)
+    store, sides = FaceStore(_some(train, random)), description.resolutions
+    inputs = [
+        pose_samples.posed_face(store, index, side, random).crop[None, None]
+        for index in range(len(store))
+        for side in sides
+    ]
+
+    def errors(network: Network) -> list[float]:
+        return [x.mean for x in evaluate(network, description, val, sides) if x.band == "all"]
+
+    return Calibration(inputs, errors)
+
+
+def _scenes(data: Path, description: Description, random: Random) -> Calibration:
+    train, val = train_and_val(read_data(data, "detector").scenes, data)
+    mosaics, prepare = Mosaics(SceneStore(_some(train, random)), None), description.preprocessing
+    inputs = [prepare.to_input(mosaics.draw(random).grey)[None, None] for _ in range(_SAMPLES)]
+    held_out = detector_task.validation_mosaics(SceneStore(val))
+    return Calibration(inputs, lambda network: [detector_task.error(network, held_out)])
+
+
+def _photos(data: Path, description: Description, random: Random) -> Calibration:
+    train, val = train_and_val(known_photos(data, description), data)
+    prepare, sides = description.preprocessing, description.resolutions
+    pictures = enumerate(read_each(Labelled.picture, _some(train, random)))
+    inputs = [prepare.batch_of_one(x, sides[index % len(sides)]) for index, x in pictures]
+
+    def errors(network: Network) -> list[float]:
+        return [row["error"] for row in evaluate_photos(network, description, val, sides)]
+
+    return Calibration(inputs, errors)
+
+
+def _some(items: Sequence[Item], random: Random) -> list[Item]:
+    return random.sample(items, min(len(items), _SAMPLES))

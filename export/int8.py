@@ -1,0 +1,113 @@
+"""Export with 8-bit convolutions, if that costs little accuracy."""
+
+import logging
+import tempfile
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import onnx
+from onnxruntime.quantization import QuantType, quantize_static
+
+from cbof.export.calibration import read_calibration
+from cbof.export.exporter import sealed, verified_graph
+from cbof.export.graph import INPUT, OUTPUT, stripped, to_plain
+from cbof.model.checkpoint import Checkpoint, checkpoint_file
+from cbof.runtime.backends.agreement import sample_input
+from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
+from cbof.runtime.costs import quickest_times
+from cbof.runtime.description import ERROR_UNITS, Rung
+from cbof.runtime.errors import CbofError
+from cbof.runtime.files import PathLike, check_outputs, write_atomically
+from cbof.runtime.images import Floats
+from cbof.runtime.model_file import input_shapes
+
+_MOST_GROWTH = 1.1  # of the error
+_MOST_POINTS = 2.0  # a classifier may also lose these, since its error may start at zero
+
+
+class Comparison(NamedTuple):
+    """One rung, beside the same in float32."""
+
+    resolution: int
+    error: float
+    float_error: float
+    speed_up: float  # on this CPU
+
+
+def export_int8(
+    checkpoint: PathLike, out: PathLike, calibration: PathLike, plain: bool = False
+) -> list[Comparison]:
+    """`calibration` is data like the model's own. Its ladder is measured anew on that."""
+    check_outputs([out], [checkpoint_file(checkpoint), calibration])
+    loaded = Checkpoint.load(checkpoint)
+    description, task = loaded.description, loaded.description.task
+    inputs, errors = read_calibration(Path(calibration), description)
+    exact, _ = verified_graph(loaded.network, description, plain=False)
+    model = _quantised(exact, inputs)
+    model = to_plain(model) if plain else model
+    runners = [OnnxRuntimeRunner(x.SerializeToString()) for x in (model, exact)]
+    shapes = input_shapes(description)[-len(description.ladder) :]
+    speed_ups = (_speed_up(runners, sample_input(shape, 1)) for shape in shapes)
+    columns = zip(description.resolutions, *map(errors, runners), speed_ups, strict=True)
+    rows = list(map(Comparison._make, columns))
+    slack, unit = _MOST_POINTS if task == "classification" else 0.0, ERROR_UNITS[task]
+    for side, error, before, _ in rows:
+        if not error <= before * _MOST_GROWTH + slack:
+            raise CbofError(
+                f"int8 takes the error at {side} px from {before:.3g}{unit} to {error:.3g}{unit}, "
+                "so nothing was written: keep this model in fp32"
+            )
+    ladder = tuple(Rung(row.resolution, float(f"{row.error:.4g}")) for row in rows)
+    description = replace(description, ladder=ladder, precision="int8")
+    write_atomically(out, sealed(model, description, runners[0]))
+    return rows
+
+
+def _speed_up(runners: list[OnnxRuntimeRunner], batch: Floats) -> float:
+    steps = {index: partial(runner, batch) for index, runner in enumerate(runners)}
+    seconds = quickest_times(steps, time.perf_counter, rounds=30)
+    return seconds[1] / seconds[0]
+
+
+def _quantised(model: onnx.ModelProto, inputs: Iterable[Floats]) -> onnx.ModelProto:
+    feeds, nodes = ({INPUT: batch} for batch in inputs), _worth_quantising(model.graph)
+    if not nodes:
+        raise CbofError("this model has no convolution that int8 would speed up")
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
+        onnx.save(model, source)
+        logging.disable(logging.WARNING)  # advice on preprocessing, which our graphs do not need
+        try:
+            quantize_static(
+                source,
+                result,
+                SimpleNamespace(get_next=partial(next, feeds, None)),
+                nodes_to_quantize=nodes,
+                op_types_to_quantize=["Conv", "Add", "Relu"],
+                activation_type=QuantType.QUInt8,
+                per_channel=True,
+                reduce_range=True,  # full 8-bit weights overflow on x86 CPUs without VNNI
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return stripped(onnx.load(result))
+
+
+def _worth_quantising(graph: onnx.GraphProto) -> list[str]:
+    """Convolutions, with the sums and ReLUs that follow them.
+
+    The first is quicker in float, and one that gives the answer needs finer steps.
+    """
+    names, quantised = [], set()
+    first = next((node for node in graph.node if node.op_type == "Conv"), None)
+    for node in graph.node:
+        inner = node.op_type == "Conv" and node != first and OUTPUT not in node.output
+        if inner or (node.op_type in ("Add", "Relu") and quantised.issuperset(node.input)):
+            names.append(node.name)
+            quantised.update(node.output)
+    return names
