@@ -1,0 +1,65 @@
+"""CBoF beside its rivals for pose: one backbone and schedule, several seeds, and unseen sizes."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import cv2
+import numpy as np
+import typer
+
+from cbof.benchmarks.papers.report import beside, table
+from cbof.model.checkpoint import LAST, Checkpoint
+from cbof.model.cluster import Cluster
+from cbof.model.data.layouts import Dataset, read_data
+from cbof.model.evaluation import evaluate, faces_to_test, open_network
+from cbof.model.recipes import Recipe, make_trainer
+
+_TRAINED_AT, _TESTED_AT = (32, 48), (32, 40, 48, 64)
+ROWS: dict[str, dict[str, Any]] = {
+    "Global average": {"pooling": "average"},
+    "2 × 2 average": {"pooling": "grid-average"},
+    "SPP": {"pooling": "spp"},
+    "CBoF, 2 × 2 × 32": {},
+    "CBoF, 2 × 2 × 128": {"codewords": 128},
+    "CBoF, 4 × 4 × 8": {"grid": 4, "codewords": 8},
+}
+
+
+def _trained(recipe: Recipe, data: Dataset) -> Path:
+    """Its final weights, so that nothing is chosen. A finished run is not run again."""
+    for _ in make_trainer(recipe, data, Cluster.join()).run():
+        pass
+    return recipe.out / LAST
+
+
+def main(
+    data: Annotated[Path, typer.Argument(help="Faces with angles, to train on.")],
+    test: Path,
+    out: Path = Path("runs/poolings"),
+    width: int = 32,
+    epochs: int = 8,
+    seeds: int = 3,
+) -> None:
+    cv2.setNumThreads(1)
+    dataset, faces, rows = read_data(data, "pose"), faces_to_test(test)[0], []
+    recipe = Recipe(data, out, resolutions=_TRAINED_AT, width=width, epochs=epochs)
+    for number, (name, choices) in enumerate(ROWS.items()):
+        errors = []
+        for seed in range(seeds):
+            run = replace(recipe, out=out / f"row{number}-seed{seed}", seed=seed, **choices)
+            path = _trained(run, dataset)
+            found = evaluate(*open_network(str(path)), faces, _TESTED_AT)
+            errors.append([row.mean for row in found if row.band == "all"])
+        parameters = Checkpoint.load(path).description.parameters
+        rows.append([name, f"{parameters:,}", *(beside(x, None) for x in np.array(errors).T)])
+    header = [
+        "Pooling",
+        "Parameters",
+        *(f"{x} px{'' if x in _TRAINED_AT else '*'}" for x in _TESTED_AT),
+    ]
+    print(table("Mean error in degrees; * marks a size never trained on", header, rows))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,98 @@
+"""A frame's cost and the angles' jitter, beside YuNet and opentrack run on every frame."""
+
+import time
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import numpy as np
+import typer
+
+from cbof.benchmarks.papers.report import table
+from cbof.benchmarks.peers import OpenTrack
+from cbof.benchmarks.scenes import scene
+from cbof.benchmarks.timing import hardware
+from cbof.benchmarks.yunet import WholeFrameYuNet
+from cbof.runtime import rotation
+from cbof.runtime.boxes import Square
+from cbof.runtime.images import Image
+from cbof.runtime.rotation import Quaternion
+from cbof.runtime.sources import open_source
+from cbof.runtime.tracker import HeadTracker
+
+Pipeline = Callable[[Image], Quaternion | None]  # the pose of the largest face
+
+_TURN, _SETTLING = 15, 15  # frames
+_SENSOR_NOISE = 4.0  # grey levels
+
+
+def jitter(poses: list[Quaternion | None]) -> float:
+    """The median change in the step from frame to frame, in degrees: a steady turn has none."""
+    changes = [
+        rotation.degrees_between(*(rotation.multiply(y, rotation.inverse(x)) for x, y in steps))
+        for a, b, c in zip(poses, poses[1:], poses[2:], strict=False)
+        if a and b and c
+        for steps in [((a, b), (b, c))]
+    ]
+    return float(np.median(changes)) if changes else np.nan
+
+
+def compare(pipelines: list[Pipeline], frames: list[Image]) -> list[tuple[float, float]]:
+    """Each one's mean milliseconds and jitter. They take turns, a few frames at a time."""
+    seconds: list[list[float]] = [[] for _ in pipelines]
+    poses: list[list[Quaternion | None]] = [[] for _ in pipelines]
+    for start in range(0, len(frames), _TURN):
+        for pipeline, times, answers in zip(pipelines, seconds, poses, strict=True):
+            for frame in frames[start : start + _TURN]:
+                decoded, began = frame.copy(), time.perf_counter()
+                answers.append(pipeline(decoded))
+                times.append(time.perf_counter() - began)
+    return [
+        (float(np.mean(times[_SETTLING:])) * 1000, jitter(answers[_SETTLING:]))
+        for times, answers in zip(seconds, poses, strict=True)
+    ]
+
+
+def _footage(videos: list[Path], count: int) -> Iterator[tuple[str, list[Image], float]]:
+    for width, height in ((640, 480), (1280, 720)):
+        still = scene([Square(width * 0.45, height * 0.45, height / 5)], (width, height))
+        noise = np.random.default_rng(0).normal(0, _SENSOR_NOISE, (height + count, width, 3))
+        frames = [np.clip(still + noise[i : i + height], 0, 255).astype("u1") for i in range(count)]
+        yield "a still head", frames, 30
+    for path in videos:
+        with open_source(path) as source:
+            yield path.stem, [frame.image for frame in islice(source, count)], source.fps
+
+
+def main(
+    yunet: Path,
+    opentrack: Path,
+    videos: Annotated[list[Path] | None, typer.Argument()] = None,
+    frames: Annotated[int, typer.Option(min=2 * _SETTLING)] = 300,
+) -> None:
+    cv2.setNumThreads(1)
+    detector, poser, rows = WholeFrameYuNet(yunet, threshold=0.6), OpenTrack(opentrack), []
+
+    def theirs(image: Image) -> Quaternion | None:
+        faces = [square for square, _ in detector.detect(image)]
+        return poser.look(image, max(faces, key=lambda x: x.side))[0] if faces else None
+
+    for name, footage, fps in _footage(videos or [], frames):
+        tracker = HeadTracker(fps=fps)
+
+        def ours(image: Image, tracker: HeadTracker = tracker) -> Quaternion | None:
+            faces = tracker(image).faces
+            return faces[0].quaternion if faces else None
+
+        (cost, shake), (their_cost, their_shake) = compare([ours, theirs], footage)
+        height, width = footage[0].shape[:2]
+        figures = (cost, their_cost, their_cost / cost, shake, their_shake)
+        rows.append([f"{name}, {width} × {height}, {fps:.0f} fps", *(f"{x:.2f}" for x in figures)])
+    header = ["Footage", "Ours, ms", "Theirs", "Ratio", "Our jitter, °", "Theirs"]
+    print(table(hardware(), header, rows))
+
+
+if __name__ == "__main__":
+    typer.run(main)
