@@ -17,9 +17,9 @@ from cbof.runtime.crop import Preprocessing, resample
 from cbof.runtime.images import Floats, Image
 
 PREPROCESSING = Preprocessing("log")
-SMALLEST_FACE = 16  # the network answers for one octave from here, and a margin either way
+SMALLEST_FACE = 16  # the network answers for a level of the pyramid, and a margin either way
 CANVAS = 128
-_TAUGHT = (12.0, 40.0)
+_TAUGHT = (12.0, 44.0)
 _BACKGROUND_ABOVE = 56.0  # a face this large belongs to the next level of the pyramid
 _CENTRES = np.arange(CANVAS // STRIDE) * STRIDE + FIRST_CENTRE
 
@@ -75,7 +75,7 @@ class Mosaics:
             )
         if random.random() < 0.1:
             grey = shrunk(grey, random.uniform(0.55, 0.9))
-        return Mosaic(degraded(grey, random), faces, ignored)
+        return Mosaic(degraded(grey, random, blur=0.7), faces, ignored)
 
     def _view(
         self,

@@ -90,7 +90,7 @@ class DetectorNet(Network):
     """A grey image of any size -> N x 4 x H/8 x W/8.
 
     A cell holds the logit of a face, its centre's offset in cells (right, down), and the log of
-    its side in cells. It sees one octave of face sizes; the runtime supplies the pyramid.
+    its side in cells. It sees faces of 16 to 40 px; the runtime supplies the pyramid.
     """
 
     def __init__(self, width: int = 32) -> None:

@@ -7,11 +7,17 @@ from typing import NamedTuple
 
 Shape = tuple[int, int]  # width, height
 
-# Few and fixed, so that every one is timed and warm before the first frame.
-TILE_SHAPES: tuple[Shape, ...] = ((64, 64), (112, 80), (160, 136), (232, 136), (304, 176))
+# Few and fixed, so that every one is timed and warm before the first frame. These waste
+# the fewest pixels on the common frame sizes from 480 x 270 to 1080p, without making a
+# frame spike.
+TILE_SHAPES: tuple[Shape, ...] = (
+    *((64, 64), (152, 80), (256, 112)),
+    *((216, 192), (256, 192), (344, 176)),
+)
 OVERLAP = 24  # tile pixels: a face on a seam is nearly whole on one side of it
-SMALLEST_FACE = 16  # tile pixels; a level of the pyramid serves faces up to twice this
-SWEEP_SECONDS = 0.27  # a frame's wait on top of this is still under a third of a second
+SMALLEST_FACE = 16  # tile pixels
+LEVEL_RATIO = 2.5  # between the pyramid's levels: each serves faces of 16 to 40 of its pixels
+SWEEP_SECONDS = 0.29  # a frame's wait on top of this is still under a third of a second
 
 _COARSEST_FIRST_STEP = 24 / SMALLEST_FACE
 _FIRST_LEVEL_PIXELS = 410_000  # 720p at that step
@@ -62,7 +68,7 @@ class Sweep:
         while not self._levels or min(width, height) / step >= SMALLEST_FACE:
             across, down = (max(math.ceil(side / step) - OVERLAP, 1) for side in (width, height))
             self._levels.insert(0, _Area(0, 0, across, down, step))
-            step *= 2
+            step *= LEVEL_RATIO
         self._total = sum(level.width * level.height for level in self._levels)
         self._waiting = deque(self._levels)
         self._owed = float(self._total)  # the first sweep goes as fast as the budget lets it

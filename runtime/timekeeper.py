@@ -45,7 +45,7 @@ class Pace:
 class Reserve:
     """Time held back for interruptions, which no cost predicts. Late frames teach how much."""
 
-    _REPEATED_WITHIN, _HELD_FOR = 300, 130  # frames; each release risks one more late frame
+    _REPEATED_WITHIN, _HELD_FOR = 300, 200  # frames; each release risks one more late frame
     _FIRST_STEP, _REPEATED_STEP, _RELEASE = 0.05, 0.4, 0.004  # shares of the budget
 
     def __init__(self) -> None:

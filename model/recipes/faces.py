@@ -44,7 +44,7 @@ def pose_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
     scenes = training_scenes(recipe.scenes) if recipe.scenes else []
     settings = recipe.settings(
         [*train, *val, *scenes],
-        recipe.resolutions or (start.description.resolutions if start else (24, 32, 48, 64)),
+        recipe.resolutions or (start.description.resolutions if start else (32, 48, 64)),
         network.arguments | {"codebook_init": recipe.codebook_init or "kmeans"},
         epochs=20 if start else 60,
         batch=96,

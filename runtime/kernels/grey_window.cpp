@@ -8,11 +8,10 @@
 #include <new>
 #include <vector>
 
-// Either way it is not inlined: GCC would merge several samples' loops, and not vectorise them.
 #if defined(__x86_64__) && defined(__GLIBC__)
 #define CBOF_VECTOR_LOOP __attribute__((target_clones("avx2", "default")))
 #else
-#define CBOF_VECTOR_LOOP __attribute__((noinline))
+#define CBOF_VECTOR_LOOP
 #endif
 
 namespace {
@@ -43,16 +42,36 @@ void plan(double centre, double step, int samples, int outputs, int size, std::v
     }
 }
 
-CBOF_VECTOR_LOOP void add_rows(const uint8_t* corner, size_t stride, Sample row,
+template <int kSamples>
+__attribute__((always_inline)) inline void mix_some_rows(const uint8_t* corner, size_t stride, const Sample* rows,
+                                                         size_t count, uint16_t* __restrict mixed) {
+  const uint8_t* starts[2 * kSamples];
+  uint16_t weights[2 * kSamples];
+  for (int i = 0; i < kSamples; ++i) {
+    starts[2 * i] = corner + rows[i].lower * stride, weights[2 * i] = rows[i].lower_weight;
+    starts[2 * i + 1] = corner + rows[i].upper * stride, weights[2 * i + 1] = rows[i].upper_weight;
+  }
+  for (size_t i = 0; i < count; ++i) {
+    uint16_t sum = 0;
+    for (int row = 0; row < 2 * kSamples; ++row) sum += starts[row][i] * weights[row];
+    mixed[i] = sum;
+  }
+}
+
+CBOF_VECTOR_LOOP void mix_rows(const uint8_t* corner, size_t stride, const Sample* rows, int samples,
                                size_t count, uint16_t* __restrict mixed) {
-  const uint8_t *lower = corner + row.lower * stride, *upper = corner + row.upper * stride;
-  for (size_t i = 0; i < count; ++i) mixed[i] += lower[i] * row.lower_weight + upper[i] * row.upper_weight;
+  switch (samples) {
+    case 1: return mix_some_rows<1>(corner, stride, rows, count, mixed);
+    case 2: return mix_some_rows<2>(corner, stride, rows, count, mixed);
+    case 3: return mix_some_rows<3>(corner, stride, rows, count, mixed);
+    default: return mix_some_rows<4>(corner, stride, rows, count, mixed);
+  }
 }
 
 // Leaves each pixel's grey where its blue was. Doing every offset is quicker than every third.
 CBOF_VECTOR_LOOP void mix_colours(size_t count, uint16_t* mixed) {
   const auto part = [](uint32_t level, uint32_t luma) { return static_cast<uint16_t>(level * luma >> 16); };
-  for (size_t i = 0; i + 2 < count; ++i)
+  for (size_t i = 0; i < count; ++i)
     mixed[i] = part(mixed[i], 7471) + part(mixed[i + 1], 38470) + part(mixed[i + 2], 19595);
 }
 
@@ -89,16 +108,16 @@ extern "C" __attribute__((visibility("default"))) bool cbof_grey_window(
   plan(y, step, samples, out_height, height, rows);
   plan(x, step, samples, out_width, width, columns);
   const int first = columns.front().lower;
-  const size_t count = static_cast<size_t>(columns.back().upper + 1 - first) * channels;
+  // Whole vectors where the image allows: a scalar remainder would take as long as the rest.
+  const size_t stride = static_cast<size_t>(width) * channels;
+  const size_t needed = static_cast<size_t>(columns.back().upper + 1 - first) * channels;
+  const size_t count = std::min((needed + 31) / 32 * 32, stride - first * channels);
   for (Sample& column : columns)
     column.lower = (column.lower - first) * channels, column.upper = (column.upper - first) * channels;
-  std::vector<uint16_t> mixed(count);
+  std::vector<uint16_t> mixed(count + 2);
   constexpr decltype(&mix_columns<1>) kMixers[] = {mix_columns<1>, mix_columns<2>, mix_columns<3>, mix_columns<4>};
   for (size_t row = 0; row < static_cast<size_t>(out_height); ++row) {
-    std::fill(mixed.begin(), mixed.end(), 0);
-    for (int sample = 0; sample < samples; ++sample)
-      add_rows(image + first * channels, static_cast<size_t>(width) * channels, rows[row * samples + sample],
-               count, mixed.data());
+    mix_rows(image + first * channels, stride, &rows[row * samples], samples, count, mixed.data());
     if (channels == 3) mix_colours(count, mixed.data());
     kMixers[samples - 1](mixed.data(), columns.data(), out_width, out + row * out_width);
   }

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from cbof import CbofError
 from cbof.runtime import native
-from cbof.runtime.crop import resample, samples_per_side
+from cbof.runtime.boxes import Square
+from cbof.runtime.crop import Preprocessing, resample, samples_per_side
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -45,6 +46,23 @@ def test_it_samples_where_float64_does(shape, colour, centre, step, size):
     window = resample(image, centre, step, size)
     assert np.abs(window - rows @ grey @ columns.T).max() < 3  # on noise; weights have 8 bits
     assert np.abs(window - resample(image, centre, step, size, turn=1e-9).astype(int)).max() < 9
+
+
+@given(
+    st.sampled_from(["standardise", "log"]),
+    st.integers(1, 256),
+    st.floats(2, 3000),
+    st.integers(1, 50),
+)
+def test_flight_gives_the_network_what_training_does(normalise, levels, side, resolution):
+    image = np.random.default_rng(levels).integers(0, levels, (60, 70, 3), np.uint8)
+    prepare, face = Preprocessing(normalise, 1.3), Square(33.3, 28.1, side)
+    given = np.full((1, resolution, resolution), np.nan, np.float32)
+    crop = prepare.cut_into(given, image, face, resolution)
+    np.testing.assert_array_equal(crop, prepare.cut(image, face, resolution))
+    np.testing.assert_allclose(given[0], prepare.to_input(crop), atol=1e-4)
+    if normalise == "standardise":
+        np.testing.assert_allclose(given[0], (crop - crop.mean()) / (crop.std() + 4), atol=1e-4)
 
 
 @pytest.mark.parametrize("centre", [(1e300, 5), (5, -1e300), (np.nan, 5), (np.inf, -np.inf)])

@@ -11,6 +11,9 @@ from cbof import CbofError, Classifier
 from cbof.export import export
 from cbof.model import POOLINGS, BoFPool, LinearBoFPool, PhotoNet, make_pooling
 from cbof.model.checkpoint import BEST, Checkpoint
+from cbof.model.networks import PoseNet
+from cbof.model.pose_task import _rotation_losses
+from cbof.runtime import rotation
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.description import Description, Rung
 
@@ -156,3 +159,35 @@ def test_a_module_that_cannot_be_served_is_named(network, options, message, tmp_
     with pytest.raises(CbofError, match=message):
         export(network, tmp_path / "own.onnx", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_grown_network_answers_as_before_and_loads_by_its_arguments():
+    network, crops = PoseNet(width=16).eval(), torch.randn(3, 1, 32, 32)
+    before = network(crops)
+    network.grow(4)
+    loaded = PoseNet(**network.arguments).eval()
+    loaded.load_state_dict(network.state_dict())
+    torch.testing.assert_close(loaded(crops), before)
+    with pytest.raises(CbofError, match="only add"):
+        network.grow(3)
+
+
+def test_a_mirrored_network_gives_a_mirror_image_the_mirrored_answer():
+    network, crops = PoseNet(width=16, mirrored=True).eval(), torch.randn(3, 1, 32, 40)
+    torch.nn.init.normal_(network.head[-1].weight, std=3)
+    for row, twin in zip(network(crops).tolist(), network(crops.flip(3)).tolist(), strict=True):
+        pose = rotation.mirrored(rotation.from_6d(row[:6]))
+        assert rotation.degrees_between(pose, rotation.from_6d(twin[:6])) < 0.01
+        assert twin[6:] == pytest.approx([-row[6], *row[7:]], abs=1e-4)
+
+
+@pytest.mark.parametrize(("yaw", "weight"), [(0, 0), (60, 0.876), (-85, 3.603)])
+def test_the_loss_weighs_a_profiles_nod_and_not_its_turn(yaw, weight):
+    def matrix(*turns):
+        pose = rotation.from_angles(yaw, 0, 0)
+        return torch.tensor([rotation.to_matrix(rotation.multiply(*turns, pose))]).double()
+
+    true, small = matrix(rotation.IDENTITY), np.radians(1)
+    nodded, turned = matrix(rotation.from_vector(0, 0, 1)), matrix(rotation.from_vector(0, 1, 0))
+    losses = [float(_rotation_losses(x, true)) / small for x in (nodded, turned)]
+    assert losses == pytest.approx([2**0.5 + weight, 2**0.5], abs=0.01)

@@ -191,7 +191,7 @@ def test_a_sweep_covers_every_level_whatever_tiles_it_can_afford(width, height, 
         level = seen.setdefault(tile.step, np.zeros(tuple(size), bool))
         level[tile.top :, tile.left :][: tile.shape[1] - OVERLAP, : tile.shape[0] - OVERLAP] = True
     assert all(level.all() for level in seen.values())
-    assert min(seen) <= 1.5 and max(seen) * 32 > min(width, height)
+    assert min(seen) <= 1.5 and max(seen) * 40 > min(width, height)
 
 
 def test_a_classifier_keeps_its_budget_through_a_slowdown():

@@ -27,7 +27,7 @@ def id_at(result, square):
     return ids[0] if len(ids) == 1 else None
 
 
-@pytest.mark.parametrize("side", [24, 30, 45, 47, 50, 70, 95, 140, 200, 400])
+@pytest.mark.parametrize("side", [24, 30, 45, 57, 62, 70, 95, 145, 155, 200, 370, 400])
 def test_it_finds_faces_of_every_size_in_720p(tracker, side):
     face = Square(431, 300, side)
     result = tracker(scene([face]))

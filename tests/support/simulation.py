@@ -68,7 +68,7 @@ class Device:
         return [
             (face, 0.9)
             for face in self.faces.values()
-            if 14 <= face.side / tile.step <= 34
+            if 14 <= face.side / tile.step <= 42
             and 10 <= face.x / tile.step - tile.left <= width - 10
             and 10 <= face.y / tile.step - tile.top <= height - 10
         ]
