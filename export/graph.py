@@ -56,7 +56,8 @@ def stripped(model: onnx.ModelProto) -> onnx.ModelProto:
     """Without its maker's notes, which hold stack traces and paths of the machine that ran it."""
     model.ir_version, model.producer_name, model.producer_version = IR_VERSION, "cbof", ""
     graph = model.graph
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    model.ClearField("metadata_props")
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     graph.ClearField("value_info")

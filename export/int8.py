@@ -103,7 +103,7 @@ def _worth_quantising(graph: onnx.GraphProto) -> list[str]:
 
     The first is quicker in float, and one that gives the answer needs finer steps.
     """
-    names, quantised = [], set()
+    names, quantised = [], set[str]()
     first = next((node for node in graph.node if node.op_type == "Conv"), None)
     for node in graph.node:
         inner = node.op_type == "Conv" and node != first and OUTPUT not in node.output
