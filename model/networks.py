@@ -60,9 +60,9 @@ class PoseNet(Network):
         return (answers[:, 0] + answers[:, 1] * answers.new_tensor(_MIRROR_SIGNS)) / 2
 
     def _answers(self, *batches: Tensor) -> Tensor:
-        histograms = [self.pool(features) for features in self.backbone(list(batches))]
+        pooled = torch.cat([self.pool(features) for features in self.backbone(list(batches))])
         with torch.autocast(batches[0].device.type, enabled=False):  # bfloat16 steps by 0.4°
-            answers: Tensor = self.head(torch.cat(histograms))
+            answers: Tensor = self.head(pooled.to(batches[0].dtype))
         return answers
 
     def grow(self, blocks: int) -> None:

@@ -191,3 +191,14 @@ def test_the_loss_weighs_a_profiles_nod_and_not_its_turn(yaw, weight):
     nodded, turned = matrix(rotation.from_vector(0, 0, 1)), matrix(rotation.from_vector(0, 1, 0))
     losses = [float(_rotation_losses(x, true)) / small for x in (nodded, turned)]
     assert losses == pytest.approx([2**0.5 + weight, 2**0.5], abs=0.01)
+
+
+@pytest.mark.parametrize("pooling", [name for name in POOLINGS if name != "flatten"])
+def test_every_pooling_learns_in_mixed_precision(pooling):
+    options = {"pooling": pooling, "width": 8, "codewords": 4, "hidden": 8}
+    for network in (PoseNet(**options), PhotoNet(outputs=3, channels=1, **options)):
+        with torch.autocast("cpu", torch.bfloat16):
+            answers = network(torch.randn(4, 1, 32, 32))
+        answers.square().sum().backward()
+        assert answers.dtype == torch.float32
+        assert all(x.grad.isfinite().all() for x in network.head.parameters())
