@@ -57,6 +57,7 @@ def stripped(model: onnx.ModelProto) -> onnx.ModelProto:
     model.ir_version, model.producer_name, model.producer_version = IR_VERSION, "cbof", ""
     graph = model.graph
     model.ClearField("metadata_props")
+    model.ClearField("doc_string")
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")

@@ -1,5 +1,6 @@
 """Finding, opening and checking model files."""
 
+import re
 import zlib
 from collections.abc import Sequence
 from importlib import resources
@@ -20,6 +21,8 @@ from cbof.runtime.native import kernel_path
 from cbof.runtime.search import TILE_SHAPES
 
 _LARGEST_FILE = 2**31  # protobuf's own limit
+# How protobuf opens our metadata: its field's tag and length, then its key's.
+_METADATA_START = re.compile(rb"\x72[\x80-\xff]*[\x00-\x7f]\x0a\x04" + METADATA_KEY.encode())
 _BUNDLED = resources.files("cbof.runtime") / "models"
 
 
@@ -60,8 +63,7 @@ def _is_intact(content: bytes, checksum: tuple[int, ...]) -> bool:
     if len(checksum) != 2:
         return True
     length, crc = checksum
-    in_place = METADATA_KEY.encode() in content[length : length + 12]
-    return not in_place or zlib.crc32(content[:length]) == crc
+    return not _METADATA_START.match(content, length) or zlib.crc32(content[:length]) == crc
 
 
 def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:

@@ -86,9 +86,10 @@ def test_one_changed_bit_is_refused_but_a_rewritten_file_is_not(exported, tmp_pa
     with pytest.raises(CbofError, match="checksum"):
         PoseEstimator(path)
     model = onnx.load(exported)
-    model.producer_name = "another tool"
-    onnx.save(model, path)
-    assert PoseEstimator(path).resolutions == (32, 40)
+    for length in {*range(16)} - {len("cbof")}:  # each slides other bytes to where the metadata was
+        model.producer_name = "x" * length
+        onnx.save(model, path)
+        assert PoseEstimator(path).resolutions == (32, 40)
 
 
 def test_the_checkpoint_is_never_written_over(run):
