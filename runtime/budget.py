@@ -9,11 +9,11 @@ from typing import NamedTuple
 from cbof.runtime.costs import Costs
 from cbof.runtime.description import Rung
 from cbof.runtime.errors import CbofError
+from cbof.runtime.pose import MOST_UPSCALING
 
 _MILLISECONDS = {"": 1.0, "ms": 1.0, "s": 1000.0, "us": 0.001, "µs": 0.001, "μs": 0.001}
 # A decimal comma is fine, but "1,000" could mean either of two things.
 _BUDGET = r"\s*(?![1-9]\d*,\d{3}(?!\d))(\d*[.,]?\d+)\s*(\S*)\s*"
-_MOST_UPSCALING = 1.5  # a resolution over the face's side; the crop is 1.3 sides wide
 _SIZE_SLACK = 1.1  # a face that hovers at that limit keeps its resolution
 SEARCH_FLOOR = 0.6  # of its full rate
 _CLIMBING_MARGIN = 0.04  # of the time
@@ -75,7 +75,7 @@ class Planner:
 
     def suited_to(self, subject: Subject) -> list[int]:
         """The resolutions worth spending on a face of this size, cheapest first."""
-        limit = subject.side * _MOST_UPSCALING
+        limit = subject.side * MOST_UPSCALING
         return [
             resolution
             for resolution in self.resolutions

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -17,6 +18,8 @@ from cbof.runtime.limits import MAX_FACES
 from cbof.runtime.model_file import Model
 from cbof.runtime.rotation import AngleOrder, Quaternion
 
+# A resolution over the face's side. On validation faces made small, error rises past this.
+MOST_UPSCALING = 3.0
 _BATCH = 16
 _DOUBLES = np.dtype(np.float64)
 _FURTHEST_CORRECTION = 0.5  # training shows the network nothing further off
@@ -66,17 +69,26 @@ class PoseEstimator:
         self.angles = angles
         self.ladder = tuple(sorted(self.model.description.ladder, key=lambda rung: rung.resolution))
         self.resolutions = tuple(rung.resolution for rung in self.ladder)
-        self._most_accurate = self.model.description.most_accurate
+        self._best_first = sorted(self.ladder, key=lambda rung: rung.error)
         self._preprocessing = self.model.description.preprocessing
 
     def estimate(self, frame: Image, boxes: ArrayLike, resolution: int | None = None) -> list[Pose]:
-        """A pose for each `[x0, y0, x1, y1]`, by default at the most accurate resolution."""
+        """A pose for each `[x0, y0, x1, y1]`, by default at the best resolution for its size."""
         image = as_frame(frame)
+        squares = _squares(boxes, image)
         if resolution is None:
-            resolution = self._most_accurate
-        elif type(resolution) is not int or resolution not in self.resolutions:
+            runs = groupby(squares, self._best_resolution)
+            return [pose for best, run in runs for pose in self._poses(image, list(run), best)]
+        if type(resolution) is not int or resolution not in self.resolutions:
             resolution = self.model.description.checked(resolution)
-        squares, poses = _squares(boxes, image), []
+        return self._poses(image, squares, resolution)
+
+    def _best_resolution(self, square: Square) -> int:
+        limit = max(square.side * MOST_UPSCALING, self.resolutions[0])
+        return next(rung.resolution for rung in self._best_first if rung.resolution <= limit)
+
+    def _poses(self, image: Image, squares: list[Square], resolution: int) -> list[Pose]:
+        poses = []
         for start in range(0, len(squares), _BATCH):
             for seen in self.look(image, squares[start : start + _BATCH], resolution):
                 angles = rotation.to_angles(seen.rotation, self.angles)

@@ -47,13 +47,14 @@ class Reserve:
 
     _REPEATED_WITHIN, _HELD_FOR = 300, 200  # frames; each release risks one more late frame
     _FIRST_STEP, _REPEATED_STEP, _RELEASE = 0.05, 0.4, 0.004  # shares of the budget
+    _MOST = 0.6  # interruptions that no reserve can cover must not starve the search
 
     def __init__(self) -> None:
         self.seconds = 0.0
         self._frames_on_time, self._hold = self._REPEATED_WITHIN, 0
 
     def observe(self, latency: float, budget: float) -> None:
-        self.seconds = min(self.seconds, budget)
+        self.seconds = min(self.seconds, self._MOST * budget)
         if latency <= budget:
             self._frames_on_time += 1
             if self._frames_on_time > self._hold:
@@ -61,7 +62,8 @@ class Reserve:
             return
         repeated = self._frames_on_time < self._REPEATED_WITHIN
         step = (self._REPEATED_STEP if repeated else self._FIRST_STEP) * (budget - self.seconds)
-        self.seconds += min(step, 2 * (latency - budget) + self._FIRST_STEP * budget)
+        step = min(step, 2 * (latency - budget) + self._FIRST_STEP * budget)
+        self.seconds = min(self.seconds + step, self._MOST * budget)
         self._frames_on_time, self._hold = 0, self._HELD_FOR if repeated else 0
 
 
@@ -76,6 +78,7 @@ class Timekeeper:
     def begin(self, started: float, budget: float) -> None:
         self._started, self.budget = started, budget
         self._spent = self.predicted = 0.0
+        self._interrupted: tuple[float, float] | None = None  # one step's seconds, and its cost
         self.faces = 0
 
     def plannable(self, faces: int) -> tuple[float, float]:
@@ -96,7 +99,7 @@ class Timekeeper:
         """
         pace = self._pace.cautious
         if self.predicted:
-            so_far = min(self._spent / self.predicted, _WORST_SLOWDOWN * self._pace.typical)
+            so_far = min(self._slowdown(), _WORST_SLOWDOWN * self._pace.typical)
             pace = max(pace, 1.1 * so_far)
         end = self.clock() + (cost + (self.faces + 1) * self.upkeep) * pace
         held_back = 0.0 if essential else self._reserve.seconds
@@ -105,8 +108,18 @@ class Timekeeper:
     def count(self, start: float, cost: float) -> None:
         """Note a step that began at `start` and has just ended."""
         self._worked_until = self.clock()
-        self._spent += self._worked_until - start
+        spent = self._worked_until - start
+        if not self._interrupted and spent > _WORST_SLOWDOWN * self._pace.typical * cost:
+            self._interrupted = spent, cost
+        self._spent += spent
         self.predicted += cost
+
+    def _slowdown(self) -> float:
+        """This frame's. A slower device stretches every step, and an interruption only one."""
+        spent, cost = self._interrupted or (0.0, 0.0)
+        if cost == self.predicted:
+            return self._spent / self.predicted
+        return (self._spent - spent) / (self.predicted - cost)
 
     def finish(self, could_fit: bool) -> float:
         """Learn from the frame, whose result is now ready, and return the time."""
@@ -114,7 +127,7 @@ class Timekeeper:
         if self.predicted:
             upkeep = (now - self._worked_until) / (self.faces + 1) / self._pace.typical
             self.upkeep += 0.1 * (min(upkeep, 3 * self.upkeep) - self.upkeep)
-            self._pace.observe(self._spent / self.predicted)
+            self._pace.observe(self._slowdown())
         if could_fit and self.budget < math.inf:
             self._reserve.observe(now - self._started, self.budget)
         return now

@@ -115,6 +115,27 @@ def test_it_learns_to_leave_room_for_a_rival():
     assert resolutions(device.run(500, 7.5))[-1] == [64] * 5
 
 
+def stalled(device, frames, stalls):
+    for stall in (stalls * frames)[:frames]:
+        device.stall = stall
+        ((_, faces),) = device.run(1, 8)
+    return faces
+
+
+def test_interruptions_longer_than_the_budget_do_not_starve_the_search():
+    device, _ = settled(1)
+    stalled(device, 200, (12, 0, 0, 0))
+    device.faces[2] = Square(900, 500, 30)
+    assert len(stalled(device, 40, (12, 0, 0, 0))) == 2
+
+
+def test_interruptions_are_not_taken_for_a_slower_device():
+    device, _ = settled(3)
+    needed = device.follower.cheapest_plan(3)
+    stalled(device, 200, (4, 4, 0, 0, 0))
+    assert device.follower.cheapest_plan(3) == pytest.approx(needed, rel=0.1)
+
+
 def test_one_interruption_changes_nothing():
     device, unhindered = settled(5)
     device.slowdown = 6
@@ -156,9 +177,13 @@ def test_any_budget_finds_and_keeps_one_face():
 
 
 def test_small_faces_get_small_resolutions():
-    device = Device({1: Square(200, 200, 24), 2: Square(500, 200, 36), 3: Square(800, 200, 60)})
+    device = Device({name: Square(300 * name, 200, 30) for name in (1, 2, 3)})
+    for side in range(30, 11, -1):  # smaller than they could be found
+        device.faces |= {1: Square(300, 200, side), 2: Square(600, 200, max(side, 18))}
+        device.run(5)
     faces = device.run(5)[-1][1].values()
-    assert {square.side: resolution for square, resolution in faces} == {24: 32, 36: 48, 60: 64}
+    found = {round(square.side): resolution for square, resolution in faces}
+    assert found == {12: 32, 18: 48, 30: 64}
 
 
 def test_a_slower_rung_that_is_no_better_is_never_taken():

@@ -25,6 +25,7 @@ class Device:
         self.ladder, self.faces = ladder, dict(faces)
         self.now, self.slowdown, self.frame = 0.0, 1.0, 0
         self.rival = None  # the milliseconds that the scheduler gives us, and then a rival
+        self.stall = 0.0  # milliseconds that the next step loses to another process
         self._noise, self._random = noise, Random(0)
         costs = measure_costs(self, self, self.clock)
         self.follower = Follower(self, self, ladder, costs, self.clock, max_faces, True)
@@ -37,7 +38,7 @@ class Device:
         self.now += (
             milliseconds / 1000 * self.slowdown * self._random.lognormvariate(0, self._noise)
         )
-
+        self.now, self.stall = self.now + self.stall / 1000, 0.0
         if self.rival and self.now - self._woke > self.rival[0] / 1000:
             self.now = self._woke = self.now + self.rival[1] / 1000
 
