@@ -24,7 +24,7 @@ from cbof.runtime.model_file import model_path
 from cbof.runtime.sources.frame import Frame
 from cbof.runtime.tracker import HeadTracker
 
-_AMPLE, _TIGHT = 7.0, 1.15  # times the smallest budget that would do
+_AMPLE = 7.0  # times the smallest budget that would do
 
 
 def demo(
@@ -47,12 +47,13 @@ def demo(
     flight = Flight()
 
     def frames() -> Iterator[Frame]:
-        smallest = 0.0
+        ample = 0.0
         for frame in flight:
+            smallest = tracker.smallest_budget_ms()
             if frame.time < 2 and frame.index % 15 == 0:  # while its timings settle
-                smallest = tracker.smallest_budget_ms()
+                ample = _AMPLE * smallest
             if budget is None:
-                tracker.budget_ms = smallest * _AMPLE * (_TIGHT / _AMPLE) ** tightness(frame.time)
+                tracker.budget_ms = ample * (smallest / ample) ** tightness(frame.time)
             yield frame
 
     sinks = [*local_sinks(flight, out, video, show), Plot(plot)]
