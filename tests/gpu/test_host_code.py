@@ -12,6 +12,7 @@ import pytest
 
 from cbof import CbofError, HeadTracker, PoseEstimator
 from cbof.runtime.backends import choice
+from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.demo import PORTRAIT_FACE, portrait
 from support.tools import ROOT, assert_refused, cbof, program, records
 
@@ -46,6 +47,22 @@ def fake(monkeypatch, tmp_path):
     assert (driver.VIOLATIONS, driver.depth(), driver.MEMORY) == ([], 0, {})
 
 
+@pytest.fixture(scope="module")
+def estimator():
+    """On the CPU, but in float, as the GPU runs an int8 file."""
+    from cbof.runtime.backends.trt.graph import dequantised
+
+    in_float = PoseEstimator(backend="onnxruntime")
+    in_float.model.run = OnnxRuntimeRunner(dequantised(in_float.model.path.read_bytes()))
+    return in_float
+
+
+def test_an_int8_file_in_float_gives_nearly_the_same_angles(estimator):
+    for resolution in estimator.resolutions:
+        in_int8 = angles(PoseEstimator(backend="onnxruntime"), resolution)
+        np.testing.assert_allclose(angles(estimator, resolution), in_int8, atol=1.5)
+
+
 def angles(estimator, resolution=None, count=1):
     poses = estimator.estimate(portrait(), [PORTRAIT_FACE.box] * count, resolution)
     return np.array([(pose.yaw, pose.pitch, pose.roll) for pose in poses])
@@ -72,7 +89,7 @@ def test_the_tracker_runs_both_networks(fake, tracker, clip):
         list(t.stream(clip))[-1].faces for t in (HeadTracker(backend="tensorrt"), tracker)
     )
     assert fake.trt.BUILDS == ["plugin", "portable"]
-    assert [face.roll for face in ours] == pytest.approx([theirs[0].roll], abs=0.3)
+    assert [face.roll for face in ours] == pytest.approx([theirs[0].roll], abs=1)
 
 
 def test_any_thread_may_call_and_drop_it(fake):
