@@ -19,8 +19,9 @@ def for_ampere(config):  # there is no GPU to ask, and this build has no sm_87
     config.set_compute_capability(trt.ComputeCapability.SM86, 0)
 
 model = Model(sys.argv[1], backend="onnxruntime")
+content = model.path.read_bytes()
 for half in (False, True):
-    portable = graph.prepared(model.path.read_bytes(), plugin=False, half=half)
+    portable = graph.prepared(graph.dequantised(content) or content, plugin=False, half=half)
     print(len(builder.build(portable, model.shapes, plugin=False, adjust=for_ampere)))
 """
 

@@ -1,6 +1,7 @@
 """The bundled pose model through `PoseEstimator`."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -21,8 +22,10 @@ def angles(pose):
     return np.array([pose.yaw, pose.pitch, pose.roll])
 
 
-def test_bundled_models(estimator):
-    assert bundled_models() == ["detector", "pose"]
+@pytest.mark.parametrize("name", ["pose", "pose-large"])
+def test_bundled_models(name):
+    estimator = PoseEstimator(name)
+    assert bundled_models() == ["detector", "pose", "pose-large"]
     errors = [rung.error for rung in estimator.ladder]
     assert errors == sorted(errors, reverse=True)
     assert "on-commercial" in estimator.model.description.terms
@@ -121,6 +124,22 @@ def test_any_number_of_boxes(estimator):
     np.testing.assert_allclose([angles(pose) for pose in poses], [angles(poses[0])] * 40, atol=1e-3)
 
 
+def test_threads_and_later_calls_never_share_a_buffer(estimator):
+    def answer(index):
+        return estimator.model.run(np.random.default_rng(index).random((1, 1, 32, 32), np.float32))
+
+    expected = [answer(index) for index in range(200)]
+    assert len({row.tobytes() for row in expected}) == 200
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal(list(pool.map(answer, range(200))), expected)
+
+
+def test_the_large_model_is_exactly_symmetric():
+    frame, large = scene([Square(200, 150, 120)], (400, 300), roll=15), PoseEstimator("pose-large")
+    (pose,), (twin,) = (large.estimate(x, [[140, 90, 260, 210]]) for x in (frame, frame[:, ::-1]))
+    np.testing.assert_allclose(angles(twin), angles(pose) * [-1, 1, -1], atol=0.1)
+
+
 def test_other_kinds_of_array_give_the_same_answer(estimator):
     frame = portrait()
     grey = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
@@ -145,6 +164,14 @@ def test_bad_frames_are_named(estimator, frame, message):
         estimator.estimate(frame, [[0, 0, 5, 2]])
 
 
+def test_by_default_each_face_gets_the_best_resolution_for_its_size(estimator):
+    boxes = [[200, 200, 200 + side, 200 + side] for side in (90, 18, 8, 24, 90)]
+    poses = estimator.estimate(portrait(), boxes)
+    assert [pose.resolution for pose in poses] == [64, 48, 32, 64, 64]
+    for box, pose in zip(boxes, poses, strict=True):
+        assert pose.yaw == pytest.approx(estimator.estimate(portrait(), box)[0].yaw, abs=0.01)
+
+
 def test_a_resolution_off_the_ladder_is_refused(estimator):
     with pytest.raises(CbofError, match="32, 48, 64"):
         estimator.estimate(portrait(), [BOX], resolution=50)
@@ -166,7 +193,7 @@ def test_nan_never_reaches_a_pose(monkeypatch):
         (lambda content: b"", "is empty"),
         (lambda content: b"hello", "damaged or is not an ONNX file"),
         (lambda content: content[: len(content) // 2], "damaged or is not an ONNX file"),
-        (lambda content: content[:400_000] + bytes(256) + content[400_256:], "damaged"),
+        (lambda content: content[:200_000] + bytes(256) + content[200_256:], "damaged"),
         (
             lambda content: content.replace(b'"format_version": 1', b'"format_version": 2'),
             "newer.*upgrade",
