@@ -71,7 +71,13 @@ class Planner:
             if not worthwhile or rung.error < worthwhile[-1].error:
                 worthwhile.append(rung)
         self.resolutions = [rung.resolution for rung in worthwhile]  # cheapest first
-        self._resting = 0
+        self._resting = self._wary = 0
+
+    def fell_behind(self) -> None:
+        """A frame could not afford its plan. Once is an interruption; twice, the plan's fault."""
+        if self._wary:
+            self._resting = _FRAMES_BEFORE_CLIMBING
+        self._wary = 4 * _FRAMES_BEFORE_CLIMBING
 
     def suited_to(self, subject: Subject) -> list[int]:
         """The resolutions worth spending on a face of this size, cheapest first."""
@@ -97,7 +103,7 @@ class Planner:
         allowance = time - max(floor, floor / 3 + held_back)
         chosen = [suited[0] for suited in options]
         spent = sum(self._costs[resolution] for resolution in chosen)
-        self._resting = max(self._resting - 1, 0)
+        self._resting, self._wary = max(self._resting - 1, 0), max(self._wary - 1, 0)
         # Low rungs buy the most accuracy for their time, so everyone climbs one before anyone two.
         for rung in range(1, len(self.resolutions)):
             for index, (subject, suited) in enumerate(zip(subjects, options, strict=True)):

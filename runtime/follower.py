@@ -115,6 +115,7 @@ class Follower:
         if self._short_frames:  # after the main subject, whoever has waited longest
             plan[1:] = sorted(plan[1:], key=lambda entry: entry[0].sought_at)
         followed: dict[Track, Sighting] = {}
+        behind = False
         for index, (track, planned) in enumerate(plan):
             if followed and not keeper.fits(least, essential=True):
                 break
@@ -125,7 +126,9 @@ class Follower:
             far_off = seen.confidence >= TO_KEEP / 2 and seen.square.overlap(expected) < _FAR_OFF
             if far_off and keeper.fits(self._cost(resolution) + others):
                 seen = self._look(seen.square, resolution)
-            followed[track] = seen
+            followed[track], behind = seen, behind or resolution != planned
+        if behind:
+            self._planner.fell_behind()
         return followed
 
     def _best_fitting(self, planned: int, others: float = 0.0) -> int:

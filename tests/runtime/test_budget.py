@@ -237,3 +237,13 @@ def test_a_classifier_keeps_its_budget_through_a_slowdown():
     late, chosen = run(600, 1)
     assert (late.sum(), chosen[-1]) == (0, 64)
     assert all(np.diff(chosen) >= 0)
+
+
+def test_a_plan_that_frames_keep_missing_is_not_climbed_back_to_at_once():
+    costs, subject = Costs({32: 1.0, 48: 2.0, 64: 3.0}, {}, 0.0), [Subject(100, 48)]
+    planner = Planner(LADDER, costs)
+    planner.fell_behind()
+    assert planner.choose(subject, 4.0, 0.0) == [64]
+    planner.fell_behind()
+    chosen = [planner.choose(subject, 4.0, 0.0)[0] for _ in range(30)]
+    assert chosen[:20] == [48] * 20 and chosen[-1] == 64
