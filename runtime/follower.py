@@ -21,6 +21,7 @@ _log = logging.getLogger("cbof")
 _WORTH_A_SECOND_LOOK = 0.3
 _FAR_OFF = 0.6  # a face whose overlap with its crop is under this is looked at again
 _CENTRED, _STILL_MOVING = 0.93, 0.8
+_CENTRED_IN_A_PHOTO = 0.98  # no later frame will centre it better
 _MOST_LOOKS_AT_A_LEAD = 5
 _NO_OPINION, _BEYOND_DOUBT = 0.5, 0.9999
 _MOST_LEADS = 2_000
@@ -64,6 +65,7 @@ class Follower:
             self._sweep_cost = sum(self._costs.tile(tile.shape, tile.step) for tile in tiles)
             self._leads: deque[Detection] = deque(maxlen=_MOST_LEADS)
             self._time = -math.inf
+            self._centred = _CENTRED if finest_step is None else _CENTRED_IN_A_PHOTO
 
     def step(
         self, image: Image, time: float, period: float, started: float, budget: float
@@ -189,7 +191,7 @@ class Follower:
                 return None
             suited = self._planner.suited_to(Subject(seen.square.side, 0))[-1]
             overlap = seen.square.overlap(lead)
-            settled = resolution == suited and overlap > _CENTRED
+            settled = resolution == suited and overlap > self._centred
             if settled or not self._keeper.fits(self._cost(self._cheapest)):
                 break
             lead, resolution = seen.square, self._best_fitting(suited)

@@ -56,6 +56,12 @@ def test_photos_give_the_same_answer(tracker, tmp_path, name):
     assert result.file == name
 
 
+def test_a_grey_level_of_noise_hardly_moves_a_photos_answer(tracker):
+    noises = np.random.default_rng(0).integers(-1, 2, (40, *PHOTO.shape))
+    answers = [pose(tracker.photo((PHOTO + x).clip(0, 255).astype(np.uint8))) for x in noises]
+    assert np.std(answers, axis=0).max() < 0.35
+
+
 def test_a_folder_is_read_in_name_order_and_its_photos_stand_alone(tracker, tmp_path):
     for name, x in (("b.png", 80), ("a.PNG", 240), ("c.png", None)):
         (tmp_path / name).write_bytes(
