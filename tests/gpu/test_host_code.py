@@ -14,6 +14,7 @@ from cbof import CbofError, HeadTracker, PoseEstimator
 from cbof.runtime.backends import choice
 from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.demo import PORTRAIT_FACE, portrait
+from cbof.runtime.model_file import model_path
 from support.tools import ROOT, assert_refused, cbof, program, records
 
 pytest.importorskip("onnx")
@@ -84,12 +85,19 @@ def test_the_plugin_answers_at_every_resolution_with_nothing_made_in_flight(
     assert [f"launch float{kind}"] * 6 == fake.driver.CALLS
 
 
-def test_the_tracker_runs_both_networks(fake, tracker, clip):
+def test_the_tracker_runs_both_networks(fake, clip, tmp_path):
+    from cbof.runtime.backends.trt.graph import dequantised
+
+    for name in ("pose", "detector"):  # in float, as the GPU runs them
+        (tmp_path / f"{name}.onnx").write_bytes(dequantised(model_path(name).read_bytes()))
+    tracker = HeadTracker(
+        model=tmp_path / "pose.onnx", detector=tmp_path / "detector.onnx", backend="onnxruntime"
+    )
     ours, theirs = (
         list(t.stream(clip))[-1].faces for t in (HeadTracker(backend="tensorrt"), tracker)
     )
     assert fake.trt.BUILDS == ["plugin", "portable"]
-    assert [face.roll for face in ours] == pytest.approx([theirs[0].roll], abs=1)
+    assert [face.roll for face in ours] == pytest.approx([theirs[0].roll], abs=0.3)
 
 
 def test_any_thread_may_call_and_drop_it(fake):

@@ -14,6 +14,10 @@ WITHOUT_TRAINING = (
     "import sys; sys.modules.update(dict.fromkeys(['torch', 'onnx', 'safetensors', 'pymavlink']));"
     "from cbof.__main__ import main; main()"
 )
+ON_A_STEADY_DEVICE = (
+    "from cbof import HeadTracker; HeadTracker.smallest_budget_ms = lambda self: 1.0;"
+    "from cbof.__main__ import main; main()"
+)
 
 
 def test_the_demo_follows_the_camera_and_leaves_a_video_and_a_plot(tmp_path):
@@ -26,8 +30,10 @@ def test_the_demo_follows_the_camera_and_leaves_a_video_and_a_plot(tmp_path):
 
 
 def test_the_demo_tightens_and_loosens_its_budget(tmp_path):
-    budgets = [record["budget_ms"] for record in records(cbof("demo", cwd=tmp_path).stdout)]
-    assert min(budgets[120:165]) < budgets[59] and budgets[-1] == budgets[59]
+    command = [sys.executable, "-c", ON_A_STEADY_DEVICE, "demo"]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    budgets = [record["budget_ms"] for record in records(printed)]
+    assert budgets[150] < budgets[59] / 5 and budgets[-1] == budgets[59]
 
 
 def test_info():

@@ -6,7 +6,6 @@ import shutil
 import cv2
 import numpy as np
 import PIL.Image
-import PIL.ImageOps
 import pytest
 
 from cbof import CbofError
@@ -48,11 +47,7 @@ SAVERS = {
 def test_photos_give_the_same_answer(tracker, tmp_path, name):
     SAVERS[name](tmp_path / name)
     (result,) = tracker.stream(str(tmp_path / name))
-    clean = PHOTO
-    if name.lower().endswith(("jpg", "jpeg")):  # with what the compression lost
-        with PIL.Image.open(tmp_path / name) as saved:
-            clean = np.array(PIL.ImageOps.exif_transpose(saved))[:, :, ::-1].copy()
-    np.testing.assert_allclose(pose(result), pose(tracker.photo(clean)), atol=1)
+    np.testing.assert_allclose(pose(result), pose(tracker.photo(PHOTO)), atol=1)
     assert result.file == name
 
 
