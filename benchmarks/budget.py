@@ -18,18 +18,18 @@ from unittest.mock import patch
 import cv2
 import typer
 
-from cbof.benchmarks.oracle import least_error
-from cbof.benchmarks.scenes import crowd, scene
-from cbof.benchmarks.timing import hardware
-from cbof.runtime import rotation
-from cbof.runtime.budget import SEARCH_FLOOR, Planner, Subject
-from cbof.runtime.detector import CellDetector
+from cbof.benchmarks.support.oracle import least_error
+from cbof.benchmarks.support.scenes import crowd, scene
+from cbof.benchmarks.support.timing import hardware
+from cbof.runtime.geometry import rotation
 from cbof.runtime.images import Image
-from cbof.runtime.pose import PoseEstimator
+from cbof.runtime.inference.detector import CellDetector
+from cbof.runtime.inference.estimator import PoseEstimator
 from cbof.runtime.results import Result
-from cbof.runtime.search import Sweep
+from cbof.runtime.scheduling.budget import SEARCH_FLOOR, Planner, Subject
 from cbof.runtime.sources import open_source
-from cbof.runtime.tracker import HeadTracker
+from cbof.runtime.tracking.search import Sweep
+from cbof.runtime.tracking.tracker import HeadTracker
 
 _SETTLING = 60  # frames, before the faces are counted
 

@@ -11,9 +11,16 @@ import numpy as np
 import pycuda.driver as cuda
 import typer
 
-from cbof.benchmarks.reference import FLOAT32_KINDS, SHAPES, Array, bof_histogram, case, cases
-from cbof.benchmarks.timing import median_seconds
-from cbof.runtime.backends.cuda import gpu
+from cbof.benchmarks.support.reference import (
+    FLOAT32_KINDS,
+    SHAPES,
+    Array,
+    bof_histogram,
+    case,
+    cases,
+)
+from cbof.benchmarks.support.timing import median_seconds
+from cbof.runtime.inference.backends.cuda import gpu
 
 _QUEUED = 50  # launches between waits, so that the wait is not what is timed
 

@@ -9,14 +9,14 @@ import numpy as np
 import typer
 
 from cbof.benchmarks.papers.report import table
-from cbof.benchmarks.yunet import WholeFrameYuNet
+from cbof.benchmarks.support.yunet import WholeFrameYuNet
 from cbof.model.data.items import Scene
+from cbof.model.data.metrics import match_detections
 from cbof.model.data.wider import read_wider
-from cbof.model.metrics import match_detections
-from cbof.runtime.boxes import Square
-from cbof.runtime.cells import Detection
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Image, read_photo
-from cbof.runtime.tracker import HeadTracker
+from cbof.runtime.inference.cells import Detection
+from cbof.runtime.tracking.tracker import HeadTracker
 
 _SMALLEST_SIDES = (24, 48)
 _YUNET_THRESHOLDS = (0.9, 0.6)  # OpenCV's default, and that of its model zoo's demo

@@ -13,12 +13,12 @@ import cv2
 import numpy as np
 import typer
 
-from cbof.benchmarks.footprint import process_kilobytes
-from cbof.benchmarks.scenes import crowd, scene
-from cbof.benchmarks.timing import hardware
+from cbof.benchmarks.support.footprint import process_kilobytes
+from cbof.benchmarks.support.scenes import crowd, scene
+from cbof.benchmarks.support.timing import hardware
 from cbof.runtime.sinks.records import RecordWriter
 from cbof.runtime.sinks.summary import Summary
-from cbof.runtime.tracker import HeadTracker
+from cbof.runtime.tracking.tracker import HeadTracker
 
 _CAST = (1, 3, 0, 5, 2)  # faces in view, changing every 100 frames
 _PARTS = 10

@@ -12,12 +12,12 @@ import onnxruntime
 import typer
 from onnx import helper, numpy_helper
 
-from cbof.benchmarks.reference import SHAPES
-from cbof.benchmarks.timing import hardware, median_seconds
-from cbof.runtime.backends.onnx_runtime import open_session, session_options
+from cbof.benchmarks.support.reference import SHAPES
+from cbof.benchmarks.support.timing import hardware, median_seconds
+from cbof.export.portable_op import IR_VERSION, OPSETS, Nodes, single_op_model
 from cbof.runtime.images import Floats
+from cbof.runtime.inference.backends.onnx_runtime import open_session, session_options
 from cbof.runtime.native import run_multiply_adds
-from cbof.runtime.portable_op import IR_VERSION, OPSETS, Nodes, single_op_model
 
 _PEAK_ROUNDS = 300_000  # long enough to drown the cost of the call
 

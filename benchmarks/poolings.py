@@ -9,11 +9,12 @@ import numpy as np
 import typer
 
 from cbof.benchmarks.papers.report import beside, table
-from cbof.model.checkpoint import LAST, Checkpoint
-from cbof.model.cluster import Cluster
 from cbof.model.data.layouts import Dataset, read_data
-from cbof.model.evaluation import evaluate, faces_to_test, open_network
-from cbof.model.recipes import Recipe, make_trainer
+from cbof.model.tasks.pose.evaluation import evaluate, faces_to_test, open_network
+from cbof.model.tasks.registry import make_trainer
+from cbof.model.training.checkpoint import LAST, Checkpoint
+from cbof.model.training.cluster import Cluster
+from cbof.model.training.recipe import Recipe
 
 _TRAINED_AT, _TESTED_AT = (32, 48), (32, 40, 48, 64)
 ROWS: dict[str, dict[str, Any]] = {

@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 import typer
 
-from cbof.benchmarks.contestants import Entry, open_contestants
 from cbof.benchmarks.papers.report import table
-from cbof.model.augment import streaked
-from cbof.model.evaluation import faces_to_test
-from cbof.model.metrics import angle_errors
-from cbof.runtime.boxes import Square
+from cbof.benchmarks.support.contestants import Entry, open_contestants
+from cbof.model.data.augment import streaked
+from cbof.model.data.metrics import angle_errors
+from cbof.model.tasks.pose.evaluation import faces_to_test
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Image, read_photo
 
 View = tuple[Image, Square]

@@ -6,7 +6,7 @@ import typer
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from cbof.benchmarks.timing import hardware, median_seconds
+from cbof.benchmarks.support.timing import hardware, median_seconds
 from cbof.model import TaskDrivenPooling
 from cbof.model.tdp.multi import SMOOTHING
 

@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 import typer
 
-from cbof.benchmarks.peers import OpenTrack
+from cbof.benchmarks.support.peers import OpenTrack
 from cbof.model.data.wider import is_wider
-from cbof.model.recipes.faces import training_scenes
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
+from cbof.model.tasks.pose.recipe import training_scenes
 from cbof.runtime.files import atomic_path
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.rotation import Quaternion
 from cbof.runtime.images import Image, read_photo, to_grey
-from cbof.runtime.rotation import Quaternion
 
 _SMALLEST_FACE = 32
 _MOST_DISAGREEMENT = 6.0  # degrees, between any one view and the mean

@@ -11,16 +11,16 @@ import numpy as np
 import typer
 
 from cbof.benchmarks.papers.report import table
-from cbof.benchmarks.peers import OpenTrack
-from cbof.benchmarks.scenes import scene
-from cbof.benchmarks.timing import hardware
-from cbof.benchmarks.yunet import WholeFrameYuNet
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
+from cbof.benchmarks.support.peers import OpenTrack
+from cbof.benchmarks.support.scenes import scene
+from cbof.benchmarks.support.timing import hardware
+from cbof.benchmarks.support.yunet import WholeFrameYuNet
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.rotation import Quaternion
 from cbof.runtime.images import Image
-from cbof.runtime.rotation import Quaternion
 from cbof.runtime.sources import open_source
-from cbof.runtime.tracker import HeadTracker
+from cbof.runtime.tracking.tracker import HeadTracker
 
 Pipeline = Callable[[Image], Quaternion | None]  # the pose of the largest face
 

@@ -5,17 +5,18 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from cbof.model import detector_task, pose_samples
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import Labelled
 from cbof.model.data.layouts import read_data
 from cbof.model.data.splits import Item, train_and_val
 from cbof.model.data.store import FaceStore, SceneStore
-from cbof.model.detector_samples import Mosaics
-from cbof.model.evaluation import Network, evaluate
-from cbof.model.photo_evaluation import evaluate_photos, known_photos
-from cbof.runtime.description import Description
+from cbof.model.tasks.detector import task as detector_task
+from cbof.model.tasks.detector.samples import Mosaics
+from cbof.model.tasks.photo.evaluation import evaluate_photos, known_photos
+from cbof.model.tasks.pose import samples as pose_samples
+from cbof.model.tasks.pose.evaluation import Network, evaluate
 from cbof.runtime.images import Floats
+from cbof.runtime.inference.metadata import Description
 
 _SAMPLES = 200
 

@@ -13,13 +13,16 @@ import torch
 from torch import nn
 
 from cbof.export.graph import to_onnx, to_plain
-from cbof.model.checkpoint import Checkpoint, checkpoint_file
-from cbof.model.pooling import BoFPool
-from cbof.runtime.backends import InputShape
-from cbof.runtime.backends.agreement import TOLERANCE, worst_disagreement
-from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
+from cbof.model.layers.pooling import BoFPool
+from cbof.model.training.checkpoint import Checkpoint, checkpoint_file
 from cbof.runtime.crop import Preprocessing
-from cbof.runtime.description import (
+from cbof.runtime.errors import CbofError, first_line
+from cbof.runtime.files import PathLike, check_outputs, write_atomically
+from cbof.runtime.images import Floats
+from cbof.runtime.inference.backends import InputShape
+from cbof.runtime.inference.backends.agreement import TOLERANCE, worst_disagreement
+from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
+from cbof.runtime.inference.metadata import (
     LARGEST_RESOLUTION,
     PHOTO_TASKS,
     SMALLEST_RESOLUTION,
@@ -27,10 +30,7 @@ from cbof.runtime.description import (
     Rung,
     Task,
 )
-from cbof.runtime.errors import CbofError, first_line
-from cbof.runtime.files import PathLike, check_outputs, write_atomically
-from cbof.runtime.images import Floats
-from cbof.runtime.model_file import probe_input
+from cbof.runtime.inference.model_file import probe_input
 
 _UNIT_RANGE = {
     1: Preprocessing("scale", 1.0, "grey", (0.0,), (1.0,)),

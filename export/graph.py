@@ -9,11 +9,11 @@ import onnx.inliner
 import torch
 from torch import nn
 
-from cbof.model.networks import PoseNet
-from cbof.runtime.backends import InputShape
+from cbof.export.portable_op import IR_VERSION, OPSET, portable_function
+from cbof.model.networks.crop_nets import PoseNet
 from cbof.runtime.errors import CbofError, first_line
+from cbof.runtime.inference.backends import InputShape
 from cbof.runtime.native import OP_DOMAIN
-from cbof.runtime.portable_op import IR_VERSION, OPSET, portable_function
 
 INPUT, OUTPUT = "image", "answer"
 

@@ -16,15 +16,15 @@ from onnxruntime.quantization import QuantType, quantize_static
 from cbof.export.calibration import read_calibration
 from cbof.export.exporter import sealed, verified_graph
 from cbof.export.graph import INPUT, OUTPUT, stripped, to_plain
-from cbof.model.checkpoint import Checkpoint, checkpoint_file
-from cbof.runtime.backends.agreement import sample_input
-from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
-from cbof.runtime.costs import quickest_times
-from cbof.runtime.description import ERROR_UNITS, Rung
+from cbof.model.training.checkpoint import Checkpoint, checkpoint_file
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike, check_outputs, write_atomically
 from cbof.runtime.images import Floats
-from cbof.runtime.model_file import input_shapes
+from cbof.runtime.inference.backends.agreement import sample_input
+from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
+from cbof.runtime.inference.metadata import ERROR_UNITS, Rung
+from cbof.runtime.inference.model_file import input_shapes
+from cbof.runtime.scheduling.costs import quickest_times
 
 _MOST_GROWTH = 1.1  # of the error
 _MOST_POINTS = 2.0  # a classifier may also lose these, since its error may start at zero

@@ -1,8 +1,8 @@
 """PyTorch: pooling layers, networks, data readers, training and TDP."""
 
-from cbof.model.photo_network import PhotoNet
-from cbof.model.pooling import BoFPool
-from cbof.model.rivals import POOLINGS, LinearBoFPool, make_pooling
+from cbof.model.layers.baselines import POOLINGS, LinearBoFPool, make_pooling
+from cbof.model.layers.pooling import BoFPool
+from cbof.model.networks.photo_net import PhotoNet
 from cbof.model.tdp.multi import MultiTaskPooling
 from cbof.model.tdp.pooling import (
     TaskDrivenPooling,

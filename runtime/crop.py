@@ -9,8 +9,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from cbof.runtime.boxes import Square
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Floats, Image, to_grey
 from cbof.runtime.native import grey_window
 

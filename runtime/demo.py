@@ -7,9 +7,9 @@ from pathlib import Path
 
 import matplotlib
 
-from cbof.runtime.boxes import Square
 from cbof.runtime.crop import resample
 from cbof.runtime.files import atomic_path
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Image, read_photo, to_colour
 from cbof.runtime.results import Result
 from cbof.runtime.sources.frame import Frame, Source

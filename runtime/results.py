@@ -4,9 +4,9 @@ import heapq
 from dataclasses import dataclass, field
 from typing import Any
 
+from cbof.runtime.geometry.lens import CameraView
 from cbof.runtime.images import Image
-from cbof.runtime.lens import CameraView
-from cbof.runtime.pose import Pose
+from cbof.runtime.inference.estimator import Pose
 from cbof.runtime.sources.frame import Frame
 
 _SCORES_IN_A_RECORD = 5

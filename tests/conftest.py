@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from cbof import HeadTracker, PoseEstimator
-from cbof.benchmarks.scenes import scene
-from cbof.runtime.boxes import Square
+from cbof.benchmarks.support.scenes import scene
+from cbof.runtime.geometry.boxes import Square
 from support.media import write_video
 
 settings.register_profile(

@@ -12,10 +12,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from cbof.model.backbones import create_timm, timm_preprocessing
-from cbof.model.blocks import as_batch
-from cbof.model.cluster import Cluster
 from cbof.model.data.items import Labelled
+from cbof.model.layers.blocks import as_batch
+from cbof.model.networks.backbones import create_timm, timm_preprocessing
+from cbof.model.training.cluster import Cluster
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import atomic_path
 

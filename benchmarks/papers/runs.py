@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from cbof.model.checkpoint import LAST, Checkpoint
-from cbof.model.cluster import Cluster
 from cbof.model.data.layouts import Dataset
-from cbof.model.photo_network import PhotoNet
-from cbof.model.photo_task import Pictures, error, truths
-from cbof.model.recipes import Recipe, make_trainer
-from cbof.model.recipes.recipe import checksum
+from cbof.model.networks.photo_net import PhotoNet
+from cbof.model.tasks.photo.task import Pictures, error, truths
+from cbof.model.tasks.registry import make_trainer
+from cbof.model.training.checkpoint import LAST, Checkpoint
+from cbof.model.training.cluster import Cluster
+from cbof.model.training.recipe import Recipe, checksum
 from cbof.runtime.files import write_atomically
 
 _log = logging.getLogger("cbof")

@@ -18,7 +18,7 @@ from cbof.model import (
     max_pool,
 )
 from cbof.model.data.items import Labelled
-from cbof.model.photo_task import truths
+from cbof.model.tasks.photo.task import truths
 from cbof.model.tdp.factors import FactorStore
 
 Choice = TypeVar("Choice")

@@ -8,9 +8,9 @@ from typing import Any
 
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import PosedFace
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.paths import Finder
 
 _FACES = """

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import PosedFace
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import existing_file
-from cbof.runtime.lens import line_of_sight
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.lens import line_of_sight
 
 # Brow to chin, in millimetres, and its centre from that of BIWI's head model.
 _FACE_SIDE, _FACE_CENTRE = 150.0, (0.0, 15.0, -45.0)

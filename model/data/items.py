@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cbof.runtime.boxes import Box, Square
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.boxes import Box, Square
+from cbof.runtime.geometry.rotation import Vector
 from cbof.runtime.images import Image, read_photo
-from cbof.runtime.rotation import Vector
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,10 +9,10 @@ from pathlib import Path
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import Labelled, PosedFace, Scene
 from cbof.model.data.table import Row, read_table
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Box, Square
-from cbof.runtime.description import Task
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Box, Square
+from cbof.runtime.inference.metadata import Task
 from cbof.runtime.paths import Finder, folded, visible
 
 _log = logging.getLogger("cbof")

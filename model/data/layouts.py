@@ -8,8 +8,8 @@ from cbof.model.data import aflw, biwi, fitted_faces, listed_sets, mnist, pointi
 from cbof.model.data.class_folders import read_class_folders
 from cbof.model.data.items import Labelled, PosedFace, Scene
 from cbof.model.data.labels_csv import LabelsCsv, find_labels
-from cbof.runtime.description import Task
 from cbof.runtime.errors import CbofError
+from cbof.runtime.inference.metadata import Task
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import PosedFace
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import existing_file
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
 
 _NAME = re.compile(r"person(?:ne)?(\d\d)\d{3}([-+]\d+)([-+]\d+)\.jpg", re.IGNORECASE)
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import PosedFace, Scene
-from cbof.runtime.boxes import Square
 from cbof.runtime.crop import resample
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.rotation import from_angles
 from cbof.runtime.images import Image, read_photo, to_grey
-from cbof.runtime.rotation import from_angles
 
 _CONTEXT = 2.4  # face sides kept around a boxed face: more than any augmented crop reaches
 _LARGEST_FACE = 160

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from cbof.model.data.items import Scene
 from cbof.model.data.matlab import read_variables
-from cbof.runtime.boxes import Square
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.boxes import Square
 
 _log = logging.getLogger("cbof")
 

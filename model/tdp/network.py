@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cbof.model.backbones import make_backbone
-from cbof.model.blocks import Network
+from cbof.model.layers.blocks import Network
+from cbof.model.networks.backbones import make_backbone
 from cbof.model.tdp.pooling import plus_identity, self_trained_pull
 
 _MOST_POSITIONS = 4096

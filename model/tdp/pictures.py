@@ -6,10 +6,10 @@ from pathlib import Path
 import torch
 from matplotlib.figure import Figure
 
-from cbof.model.blocks import as_batch
-from cbof.model.checkpoint import Checkpoint
+from cbof.model.layers.blocks import as_batch
 from cbof.model.tdp.network import TdpNet
 from cbof.model.tdp.pooling import generalised_max_pool, joined, weight_maps
+from cbof.model.training.checkpoint import Checkpoint
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import atomic_path
 from cbof.runtime.images import read_photo

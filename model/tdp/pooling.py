@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
 
-from cbof.model.pooling import one_hot
+from cbof.model.layers.pooling import one_hot
 from cbof.model.tdp.factors import Factored, FactorStore, Maps, chunks
 from cbof.runtime.errors import CbofError
 

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cbof.model.photo_task import Pictures, error
+from cbof.model.tasks.photo.task import Pictures, error
 from cbof.model.tdp.network import TdpNet
 from cbof.model.tdp.pooling import TaskDrivenPooling, joined
 from cbof.model.tdp.svm import fit_svm
-from cbof.runtime.description import Rung
+from cbof.runtime.inference.metadata import Rung
 
 _SHARPNESSES = torch.logspace(0, 1, 21)
 

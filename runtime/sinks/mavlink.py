@@ -6,7 +6,7 @@ import time
 
 from pymavlink.dialects.v20 import common
 
-from cbof.runtime import rotation
+from cbof.runtime.geometry import rotation
 from cbof.runtime.results import Result
 from cbof.runtime.sinks.links import Link
 

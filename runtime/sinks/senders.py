@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
-from cbof.runtime import rotation
 from cbof.runtime.errors import CbofError
-from cbof.runtime.lens import CameraView
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.lens import CameraView
 from cbof.runtime.results import Face, Result
 from cbof.runtime.sinks import Sink
 from cbof.runtime.sinks.links import Link, SerialLink, UdpLink

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import cv2
 
-from cbof.runtime.drawing import drawn, fitted
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import atomic_path
 from cbof.runtime.images import Image
 from cbof.runtime.results import Result
 from cbof.runtime.sinks.background import Background
+from cbof.runtime.sinks.drawing import drawn, fitted
 from cbof.runtime.sources.capture import opencv_name, silence_opencv
 from cbof.runtime.sources.container import is_cut_off
 

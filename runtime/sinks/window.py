@@ -4,9 +4,9 @@ import time
 
 import cv2
 
-from cbof.runtime.drawing import drawn
 from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.results import Result
+from cbof.runtime.sinks.drawing import drawn
 
 _LONGEST_SIDE = 960
 _SHORTEST_INTERVAL = 1 / 35

@@ -9,10 +9,10 @@ from typing import Any
 
 import cv2
 
-from cbof.runtime.device import GSTREAMER_CURE, has_video_backend
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike
 from cbof.runtime.images import check_size
+from cbof.runtime.platform.device import GSTREAMER_CURE, has_video_backend
 from cbof.runtime.redaction import redacted
 
 OPEN_TIMEOUT_MS, READ_TIMEOUT_MS = 8_000, 3_000

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cbof.runtime.classifier import Classifier
     from cbof.runtime.errors import CbofError
-    from cbof.runtime.model_file import bundled_models
-    from cbof.runtime.pose import Pose, PoseEstimator
+    from cbof.runtime.inference.classifier import Classifier
+    from cbof.runtime.inference.estimator import Pose, PoseEstimator
+    from cbof.runtime.inference.model_file import bundled_models
     from cbof.runtime.results import Face, Prediction, Result
-    from cbof.runtime.tracker import HeadTracker
+    from cbof.runtime.tracking.tracker import HeadTracker
 
 __all__ = [
     "CbofError",
@@ -26,14 +26,14 @@ __all__ = [
 # Imported on first use, so that the command line can set OpenCV's limits before OpenCV loads.
 _HOMES = {
     "CbofError": "errors",
-    "Classifier": "classifier",
+    "Classifier": "inference.classifier",
     "Face": "results",
     "Prediction": "results",
-    "HeadTracker": "tracker",
-    "Pose": "pose",
-    "PoseEstimator": "pose",
+    "HeadTracker": "tracking.tracker",
+    "Pose": "inference.estimator",
+    "PoseEstimator": "inference.estimator",
     "Result": "results",
-    "bundled_models": "model_file",
+    "bundled_models": "inference.model_file",
 }
 
 if not TYPE_CHECKING:

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from cbof import CbofError, HeadTracker, PoseEstimator
-from cbof.runtime.backends import choice
-from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.demo import PORTRAIT_FACE, portrait
-from cbof.runtime.model_file import model_path
+from cbof.runtime.inference.backends import choice
+from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
+from cbof.runtime.inference.model_file import model_path
 from support.tools import ROOT, assert_refused, cbof, program, records
 
 pytest.importorskip("onnx")
@@ -22,8 +22,8 @@ FAKES = ROOT / "tests" / "support" / "fake_gpu"
 _GPU_MODULES = (
     "tensorrt",
     "pycuda",
-    "cbof.runtime.backends.trt",
-    "cbof.runtime.backends.cuda",
+    "cbof.runtime.inference.backends.trt",
+    "cbof.runtime.inference.backends.cuda",
     "cbof.benchmarks.cuda",
 )
 
@@ -38,7 +38,7 @@ def fake(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(FAKES)
     monkeypatch.setenv("CBOF_CACHE", str(tmp_path))
     trt, driver, cuda = map(
-        import_module, ("tensorrt", "pycuda.driver", "cbof.runtime.backends.cuda")
+        import_module, ("tensorrt", "pycuda.driver", "cbof.runtime.inference.backends.cuda")
     )
     monkeypatch.setattr(cuda, "compile_kernel", lambda architecture: b"\x7fELF")
     yield SimpleNamespace(trt=trt, driver=driver, cuda=cuda, cache=tmp_path)
@@ -51,7 +51,7 @@ def fake(monkeypatch, tmp_path):
 @pytest.fixture(scope="module")
 def estimator():
     """On the CPU, but in float, as the GPU runs an int8 file."""
-    from cbof.runtime.backends.trt.graph import dequantised
+    from cbof.runtime.inference.backends.trt.graph import dequantised
 
     in_float = PoseEstimator(backend="onnxruntime")
     in_float.model.run = OnnxRuntimeRunner(dequantised(in_float.model.path.read_bytes()))
@@ -86,7 +86,7 @@ def test_the_plugin_answers_at_every_resolution_with_nothing_made_in_flight(
 
 
 def test_the_tracker_runs_both_networks(fake, clip, tmp_path):
-    from cbof.runtime.backends.trt.graph import dequantised
+    from cbof.runtime.inference.backends.trt.graph import dequantised
 
     for name in ("pose", "detector"):  # in float, as the GPU runs them
         (tmp_path / f"{name}.onnx").write_bytes(dequantised(model_path(name).read_bytes()))

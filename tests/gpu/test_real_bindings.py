@@ -11,8 +11,8 @@ from support.tools import ROOT, call, need
 BUILD = """
 import sys, tensorrt_rtx_bindings as trt
 sys.modules["tensorrt"] = trt
-from cbof.runtime.backends.trt import builder, graph
-from cbof.runtime.model_file import Model
+from cbof.runtime.inference.backends.trt import builder, graph
+from cbof.runtime.inference.model_file import Model
 
 def for_ampere(config):  # there is no GPU to ask, and this build has no sm_87
     config.num_compute_capabilities = 1
@@ -30,7 +30,7 @@ REGISTER = """
 import sys, tensorrt_lean_bindings as trt
 sys.modules["tensorrt"] = trt
 sys.path.append(sys.argv[1])
-from cbof.runtime.backends.trt import plugin
+from cbof.runtime.inference.backends.trt import plugin
 plugin.register()
 creator = trt.get_plugin_registry().get_creator("BoFHistogram", "1", "")
 made = creator.create_plugin("node", creator.field_names, trt.TensorRTPhase.BUILD).clone()

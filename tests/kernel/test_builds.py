@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cbof.benchmarks.reference import cases
+from cbof.benchmarks.support.reference import cases
 from support.native import KERNELS, NATIVE, check_driver
 from support.tools import ROOT, call, need, program
 

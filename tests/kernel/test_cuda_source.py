@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from cbof.benchmarks.reference import FLOAT32_KINDS, case, cases
+from cbof.benchmarks.support.reference import FLOAT32_KINDS, case, cases
 from support.native import KERNELS, NATIVE, check_driver
 from support.tools import call, program
 

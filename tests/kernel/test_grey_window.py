@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from cbof import CbofError
 from cbof.runtime import native
-from cbof.runtime.boxes import Square
 from cbof.runtime.crop import Preprocessing, resample, samples_per_side
+from cbof.runtime.geometry.boxes import Square
 
 
 @pytest.fixture(autouse=True, scope="module")

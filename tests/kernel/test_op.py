@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cbof.benchmarks.reference import KINDS, bof_histogram, case, cases
+from cbof.benchmarks.support.reference import KINDS, bof_histogram, case, cases
+from cbof.export.portable_op import portable_function, single_op_model
 from cbof.runtime import custom_op_library
 from cbof.runtime.native import kernel_paths
-from cbof.runtime.portable_op import portable_function, single_op_model
 
 
 def session(grid, *weights, threads=1, fused=True, body=False):

@@ -4,8 +4,8 @@ import pytest
 import scipy.io
 import torch
 
-from cbof.benchmarks.scenes import scene
-from cbof.runtime.boxes import Square
+from cbof.benchmarks.support.scenes import scene
+from cbof.runtime.geometry.boxes import Square
 from support.photos import write_classes
 from support.tools import cbof
 

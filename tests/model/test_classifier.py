@@ -11,7 +11,7 @@ import pytest
 
 from cbof import CbofError, Classifier, HeadTracker
 from cbof.export import export
-from cbof.model.checkpoint import Checkpoint
+from cbof.model.training.checkpoint import Checkpoint
 from cbof.runtime.images import read_photo
 from support.media import write_video
 from support.photos import SHAPES, drawing

@@ -9,11 +9,11 @@ from onnx import TensorProto, helper, numpy_helper
 
 from cbof.benchmarks import poolings, robustness
 from cbof.benchmarks.detection import Tally
+from cbof.benchmarks.support.yunet import WholeFrameYuNet
 from cbof.benchmarks.whole_frame import jitter
-from cbof.benchmarks.yunet import WholeFrameYuNet
 from cbof.model.data.wider import read_wider
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
 
 
 def cells(printed):

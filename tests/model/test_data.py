@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 
 from cbof import CbofError
-from cbof.model import pose_samples
 from cbof.model.data.items import Labelled, PosedFace
 from cbof.model.data.layouts import read_data
+from cbof.model.data.metrics import angle_errors, average_precision, match_detections
 from cbof.model.data.splits import train_and_val
 from cbof.model.data.store import FaceStore
 from cbof.model.data.wider import read_wider
-from cbof.model.detector_samples import Mosaic, cell_targets
-from cbof.model.metrics import angle_errors, average_precision, match_detections
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
-from cbof.runtime.cells import decode
+from cbof.model.tasks.detector.samples import Mosaic, cell_targets
+from cbof.model.tasks.pose import samples as pose_samples
 from cbof.runtime.demo import PORTRAIT_FACE, portrait
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import to_grey
+from cbof.runtime.inference.cells import decode
 
 CLEAN = "file,split,yaw,pitch,roll\nim/a.png,train,10.5,-2,3\nim/b é.png,val,0,1.25,-30\n"
 SAVED_OTHERWISE = {

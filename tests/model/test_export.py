@@ -10,7 +10,7 @@ import torch
 
 from cbof import CbofError, PoseEstimator
 from cbof.export import export, exporter
-from cbof.model.checkpoint import BEST, Checkpoint
+from cbof.model.training.checkpoint import BEST, Checkpoint
 from support.tools import ROOT, assert_refused, cbof
 
 SHAPES = [(1, 1, 32, 32), (3, 1, 53, 71), (2, 1, 96, 17)]

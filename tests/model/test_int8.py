@@ -7,8 +7,8 @@ import pytest
 
 from cbof import CbofError, Classifier, PoseEstimator
 from cbof.export import export_int8, int8
-from cbof.runtime.backends.agreement import sample_input
-from cbof.runtime.model_file import describe
+from cbof.runtime.inference.backends.agreement import sample_input
+from cbof.runtime.inference.model_file import describe
 from support.tools import ROOT, assert_refused, cbof
 
 

@@ -15,8 +15,8 @@ from cbof import CbofError
 from cbof.model.data.layouts import read_data
 from cbof.model.data.listed_sets import read_flower17
 from cbof.model.data.splits import train_and_val
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import read_photo
 from cbof.runtime.sinks.records import csv_rows
 from support.photos import write_classes

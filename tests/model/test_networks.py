@@ -10,12 +10,12 @@ from torch import nn
 from cbof import CbofError, Classifier
 from cbof.export import export
 from cbof.model import POOLINGS, BoFPool, LinearBoFPool, PhotoNet, make_pooling
-from cbof.model.checkpoint import BEST, Checkpoint
-from cbof.model.networks import PoseNet
-from cbof.model.pose_task import _rotation_losses
-from cbof.runtime import rotation
+from cbof.model.networks.crop_nets import PoseNet
+from cbof.model.tasks.pose.task import _rotation_losses
+from cbof.model.training.checkpoint import BEST, Checkpoint
 from cbof.runtime.crop import Preprocessing
-from cbof.runtime.description import Description, Rung
+from cbof.runtime.geometry import rotation
+from cbof.runtime.inference.metadata import Description, Rung
 
 MNIST = {"outputs": 10, "backbone": "A", "channels": 1, "hidden": 1000, "resolution": 28}
 AFLW = {"outputs": 1, "backbone": "B", "hidden": 1000, "resolution": 64}

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cbof import CbofError
-from cbof.benchmarks.reference import bof_histogram, case
+from cbof.benchmarks.support.reference import bof_histogram, case
 from cbof.model import BoFPool
-from cbof.model.blocks import ConvNorm
-from cbof.model.pose_task import rotation_matrices
-from cbof.runtime import rotation
+from cbof.model.layers.blocks import ConvNorm
+from cbof.model.tasks.pose.task import rotation_matrices
+from cbof.runtime.geometry import rotation
 
 
 def layer(codebook, sigma, grid):

@@ -19,13 +19,13 @@ from cbof.model import (
     max_pool,
     weight_maps,
 )
-from cbof.model.checkpoint import Checkpoint
-from cbof.model.cluster import Cluster
 from cbof.model.data.layouts import read_data
-from cbof.model.recipes import Recipe
-from cbof.model.recipes.photos import fit_tdp
+from cbof.model.tasks.photo.recipe import fit_tdp
 from cbof.model.tdp import factors
 from cbof.model.tdp.network import TdpNet
+from cbof.model.training.checkpoint import Checkpoint
+from cbof.model.training.cluster import Cluster
+from cbof.model.training.recipe import Recipe
 from cbof.runtime.images import read_photo
 from support.tools import call, cbof
 

@@ -6,11 +6,11 @@ import torch
 from cbof import CbofError, Classifier
 from cbof.export import export
 from cbof.model import PhotoNet
-from cbof.model.checkpoint import Checkpoint
-from cbof.model.cluster import Cluster
 from cbof.model.data.layouts import read_data
-from cbof.model.recipes import Recipe
-from cbof.model.recipes.photos import fit_tdp
+from cbof.model.tasks.photo.recipe import fit_tdp
+from cbof.model.training.checkpoint import Checkpoint
+from cbof.model.training.cluster import Cluster
+from cbof.model.training.recipe import Recipe
 from support.training import train
 
 timm = pytest.importorskip("timm", reason="needs the backbones extra")

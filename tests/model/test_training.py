@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from cbof import CbofError, HeadTracker
-from cbof.benchmarks.scenes import scene
-from cbof.model.batches import Batches
-from cbof.model.checkpoint import BEST, LAST, Checkpoint
-from cbof.model.cluster import Cluster
-from cbof.model.optimiser import part_of
-from cbof.runtime.boxes import Square
+from cbof.benchmarks.support.scenes import scene
+from cbof.model.training.batches import Batches
+from cbof.model.training.checkpoint import BEST, LAST, Checkpoint
+from cbof.model.training.cluster import Cluster
+from cbof.model.training.optimiser import part_of
+from cbof.runtime.geometry.boxes import Square
 from support.tools import assert_refused, call, cbof, start, wait_for
 from support.training import train, trainer
 
@@ -58,7 +58,7 @@ def test_a_run_of_few_steps_validates_as_well_as_it_trains(shapes, classifier_ru
 
 
 def test_a_long_first_epoch_is_saved_on_the_way(shapes, tmp_path, monkeypatch):
-    monkeypatch.setattr("cbof.model.trainer._SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr("cbof.model.training.trainer._SAVE_EVERY_SECONDS", 0)
     next(trainer(shapes, tmp_path, batch=8, **TINY).run())
     assert trainer(shapes, tmp_path, batch=8, **TINY).step == 1
 
@@ -140,9 +140,10 @@ def test_a_detector_learns_from_a_csv_of_boxes(tmp_path):
 DATA_PARALLEL = """
 import sys, torch
 from pathlib import Path
-from cbof.model.cluster import Cluster
+from cbof.model.training.cluster import Cluster
 from cbof.model.data.layouts import read_data
-from cbof.model.recipes import Recipe, make_trainer
+from cbof.model.training.recipe import Recipe
+from cbof.model.tasks.registry import make_trainer
 
 data, out, cluster = Path(sys.argv[1]), Path(sys.argv[2]), Cluster.join("cpu")
 def run(folder, steps=None):

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cbof import CbofError
-from cbof.benchmarks.oracle import least_error
-from cbof.runtime.boxes import Square
-from cbof.runtime.budget import Budget, Planner, Subject
-from cbof.runtime.classifier import Chooser
-from cbof.runtime.costs import Costs
-from cbof.runtime.description import Rung
-from cbof.runtime.search import OVERLAP, TILE_SHAPES, Sweep
+from cbof.benchmarks.support.oracle import least_error
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.inference.classifier import Chooser
+from cbof.runtime.inference.metadata import Rung
+from cbof.runtime.scheduling.budget import Budget, Planner, Subject
+from cbof.runtime.scheduling.costs import Costs
+from cbof.runtime.tracking.search import OVERLAP, TILE_SHAPES, Sweep
 from support.simulation import LADDER, LOOK_MS, Device, grid
 
 

@@ -9,8 +9,8 @@ import PIL.Image
 import pytest
 
 from cbof import CbofError
-from cbof.benchmarks.scenes import scene
-from cbof.runtime.boxes import Square
+from cbof.benchmarks.support.scenes import scene
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.sources import open_source
 from support.media import ffmpeg
 from support.tools import assert_refused, cbof, records

@@ -7,8 +7,8 @@ from itertools import count
 import pytest
 from packaging.requirements import Requirement
 
-from cbof.benchmarks.energy import millijoules
-from cbof.runtime import jetson
+from cbof.benchmarks.support.energy import millijoules
+from cbof.runtime.platform import jetson
 
 
 @pytest.fixture

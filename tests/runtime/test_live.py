@@ -13,9 +13,9 @@ import cv2
 import pytest
 
 from cbof import CbofError
-from cbof.benchmarks.scenes import scene
-from cbof.runtime.boxes import Square
-from cbof.runtime.device import has_video_backend
+from cbof.benchmarks.support.scenes import scene
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.platform.device import has_video_backend
 from cbof.runtime.redaction import redacted
 from cbof.runtime.sources import capture, open_source
 from support.tools import ROOT, assert_refused, cbof, need, records, start, wait_for

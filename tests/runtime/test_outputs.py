@@ -20,9 +20,9 @@ import numpy as np
 import pytest
 
 from cbof import CbofError, Face, Prediction, Result
-from cbof.benchmarks.scenes import scene
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
+from cbof.benchmarks.support.scenes import scene
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.sinks import background
 from cbof.runtime.sinks.records import RecordWriter, csv_rows
 from cbof.runtime.sinks.senders import open_sender

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from cbof import CbofError, PoseEstimator, bundled_models
-from cbof.benchmarks.scenes import scene
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
+from cbof.benchmarks.support.scenes import scene
 from cbof.runtime.crop import Preprocessing, resample
 from cbof.runtime.demo import PORTRAIT_FACE, portrait
-from cbof.runtime.model_file import model_path
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.inference.model_file import model_path
 
 BOX = PORTRAIT_FACE.box
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
-from cbof.runtime.drawing import axis_tips
-from cbof.runtime.lens import Lens
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.lens import Lens
+from cbof.runtime.sinks.drawing import axis_tips
 
 turn = st.floats(-180, 180)
 

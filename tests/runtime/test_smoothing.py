@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from cbof.runtime import rotation
-from cbof.runtime.smoothing import RotationFilter
+from cbof.runtime.geometry import rotation
+from cbof.runtime.tracking.filters import RotationFilter
 
 
 def filtered(yaws, noise=0.0, resolutions=None):

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from cbof import CbofError, HeadTracker
-from cbof.benchmarks.scenes import crowd, scene
-from cbof.runtime.boxes import Square
-from cbof.runtime.detector import open_detector
-from cbof.runtime.model_file import model_path
-from cbof.runtime.pose import Sighting
-from cbof.runtime.rotation import IDENTITY
-from cbof.runtime.search import TILE_SHAPES
+from cbof.benchmarks.support.scenes import crowd, scene
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.rotation import IDENTITY
+from cbof.runtime.inference.detector import open_detector
+from cbof.runtime.inference.estimator import Sighting
+from cbof.runtime.inference.model_file import model_path
+from cbof.runtime.tracking.search import TILE_SHAPES
 from support.simulation import IMAGE, Device
 
 SIZE = (640, 360)
@@ -143,7 +143,7 @@ def test_fov_adds_the_camera_pose_and_bearing():
 
 
 def test_every_size_is_warm_before_the_first_frame(monkeypatch):
-    from cbof.runtime.backends.onnx_runtime import OnnxRuntimeRunner
+    from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
 
     shapes, run = Counter(), OnnxRuntimeRunner.__call__
     monkeypatch.setattr(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbof.benchmarks.reference import bof_histogram
+from cbof.benchmarks.support.reference import bof_histogram
 from support.tools import ROOT, call
 
 KERNELS, NATIVE = ROOT / "runtime" / "kernels", ROOT / "tests" / "native"

@@ -4,13 +4,13 @@ from random import Random
 
 import numpy as np
 
-from cbof.runtime import rotation
-from cbof.runtime.boxes import Square
-from cbof.runtime.costs import measure_costs
 from cbof.runtime.crop import samples_per_side
-from cbof.runtime.description import Rung
-from cbof.runtime.follower import Follower
-from cbof.runtime.pose import Sighting
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.inference.estimator import Sighting
+from cbof.runtime.inference.metadata import Rung
+from cbof.runtime.scheduling.costs import measure_costs
+from cbof.runtime.tracking.pipeline import Follower
 
 LADDER = (Rung(32, 4.8), Rung(48, 4.2), Rung(64, 4.0))
 LOOK_MS = {32: 0.15, 48: 0.27, 64: 0.42, 96: 0.9}

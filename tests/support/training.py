@@ -1,8 +1,9 @@
 """Training in this process, as `cbof train` does it."""
 
-from cbof.model.cluster import Cluster
 from cbof.model.data.layouts import read_data
-from cbof.model.recipes import Recipe, make_trainer
+from cbof.model.tasks.registry import make_trainer
+from cbof.model.training.cluster import Cluster
+from cbof.model.training.recipe import Recipe
 
 
 def trainer(data, out, **options):

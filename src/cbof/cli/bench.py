@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from cbof.cli.common import check_plot, parse_resolutions, say
 from cbof.runtime.files import check_outputs, write_atomically
-from cbof.runtime.model_file import model_path
+from cbof.runtime.inference.model_file import model_path
 
 
 def bench(
@@ -27,9 +27,9 @@ def bench(
     plot: Annotated[Path | None, Option(help="Plot error against latency.")] = None,
 ) -> None:
     """Latency, size, error and, where the power rails can be read, energy."""
-    from cbof.benchmarks import latency, latency_report
-    from cbof.benchmarks.contestants import Entry, open_contestants
-    from cbof.benchmarks.timing import hardware
+    from cbof.benchmarks.support import latency, latency_report
+    from cbof.benchmarks.support.contestants import Entry, open_contestants
+    from cbof.benchmarks.support.timing import hardware
 
     models, sizes = models or ["pose"], parse_resolutions(resolutions)
     check_plot(plot)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cbof.runtime.description import LARGEST_RESOLUTION, SMALLEST_RESOLUTION
 from cbof.runtime.errors import CbofError
+from cbof.runtime.inference.metadata import LARGEST_RESOLUTION, SMALLEST_RESOLUTION
 
 
 def say(message: str) -> None:

@@ -20,9 +20,9 @@ from cbof.cli.run import (
     room_for_a_bar,
 )
 from cbof.runtime.files import check_outputs
-from cbof.runtime.model_file import model_path
+from cbof.runtime.inference.model_file import model_path
 from cbof.runtime.sources.frame import Frame
-from cbof.runtime.tracker import HeadTracker
+from cbof.runtime.tracking.tracker import HeadTracker
 
 _AMPLE = 7.0  # times the smallest budget that would do
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from cbof.cli.common import parse_resolutions, say
-from cbof.runtime.description import PHOTO_TASKS
 from cbof.runtime.errors import CbofError
+from cbof.runtime.inference.metadata import PHOTO_TASKS
 
 _HEADINGS = {"resolution": "px", "band": "|yaw|"}
 
@@ -21,8 +21,8 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="JSON in place of the table.")] = False,
 ) -> None:
     """The error at each resolution. For pose: in degrees, by angle and by band of yaw."""
-    from cbof.model import evaluation
-    from cbof.model.photo_evaluation import evaluate_photos, photos_to_test
+    from cbof.model.tasks.photo.evaluation import evaluate_photos, photos_to_test
+    from cbof.model.tasks.pose import evaluation
 
     network, description = evaluation.open_network(model)
     sizes = description.resolutions if resolutions is None else parse_resolutions(resolutions)

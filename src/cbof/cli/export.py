@@ -8,9 +8,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cbof.cli.common import say
-from cbof.runtime.description import ERROR_UNITS, PHOTO_TASKS
 from cbof.runtime.errors import CbofError
-from cbof.runtime.model_file import bundled_models, describe
+from cbof.runtime.inference.metadata import ERROR_UNITS, PHOTO_TASKS
+from cbof.runtime.inference.model_file import bundled_models, describe
 
 
 class Precision(str, Enum):
@@ -33,7 +33,7 @@ def export(
         raise CbofError("--precision int8 and --calibration DATA go together")
     from cbof.export import export as export_checkpoint
     from cbof.export import export_int8
-    from cbof.model.checkpoint import checkpoint_file
+    from cbof.model.training.checkpoint import checkpoint_file
 
     beside = Path(checkpoint) if checkpoint in bundled_models() else checkpoint_file(checkpoint)
     out = out or beside.with_suffix(".int8" * bool(calibration) + ".plain" * plain + ".onnx")

@@ -12,11 +12,11 @@ import numpy
 import onnxruntime
 from typer import Argument, Option
 
-from cbof.runtime import device, jetson
-from cbof.runtime.description import ERROR_UNITS, FORMAT_VERSION
 from cbof.runtime.errors import TENSORRT_CURE, CbofError, first_line, install_line
-from cbof.runtime.model_file import Model, bundled_models
+from cbof.runtime.inference.metadata import ERROR_UNITS, FORMAT_VERSION
+from cbof.runtime.inference.model_file import Model, bundled_models
 from cbof.runtime.native import kernel_path, kernel_paths
+from cbof.runtime.platform import device, jetson
 
 
 def info(
@@ -111,7 +111,7 @@ def _tensorrt() -> str:
 
 def _cuda() -> str:
     try:
-        from cbof.runtime.backends.cuda import gpu
+        from cbof.runtime.inference.backends.cuda import gpu
 
         return f"{gpu().name}, {gpu().architecture}"
     except (ImportError, CbofError) as error:

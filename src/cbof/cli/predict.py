@@ -11,7 +11,7 @@ from cbof.cli.common import check_plot, say
 from cbof.cli.delivery import deliver
 from cbof.cli.run import BackendOption, OutOption, ThreadsOption, open_processor, room_for_a_bar
 from cbof.runtime.files import check_outputs
-from cbof.runtime.model_file import model_path
+from cbof.runtime.inference.model_file import model_path
 from cbof.runtime.sinks.records import RecordWriter
 from cbof.runtime.sources.frame import Mounting
 from cbof.runtime.sources.photos import Photos, photos_under
@@ -40,8 +40,8 @@ def explain(
     out: Annotated[Path, Option(help="The picture to write.")] = Path("weights.png"),
 ) -> None:
     """Draw where TDP looks in each photo, beside generalised max pooling."""
-    from cbof.model.checkpoint import Checkpoint
     from cbof.model.tdp.pictures import draw_weight_maps
+    from cbof.model.training.checkpoint import Checkpoint
 
     check_plot(out)
     files = [file for path in photos for file in photos_under(path)]

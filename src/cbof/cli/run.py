@@ -11,12 +11,12 @@ import cv2
 from typer import Argument, Option
 
 from cbof.cli.delivery import deliver
-from cbof.runtime.classifier import Classifier
-from cbof.runtime.description import PHOTO_TASKS
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import check_outputs
+from cbof.runtime.inference.classifier import Classifier
+from cbof.runtime.inference.metadata import PHOTO_TASKS
+from cbof.runtime.inference.model_file import bundled_models, describe, model_path
 from cbof.runtime.limits import MAX_FACES
-from cbof.runtime.model_file import bundled_models, describe, model_path
 from cbof.runtime.sinks import Sink
 from cbof.runtime.sinks.records import RecordWriter
 from cbof.runtime.sinks.senders import open_sender
@@ -24,7 +24,7 @@ from cbof.runtime.sinks.video import VideoWriter
 from cbof.runtime.sinks.window import Window
 from cbof.runtime.sources import open_source
 from cbof.runtime.sources.frame import Source
-from cbof.runtime.tracker import HeadTracker
+from cbof.runtime.tracking.tracker import HeadTracker
 
 
 class Angles(str, Enum):

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 from typer import Argument, BadParameter, Option
 
 from cbof.cli.common import parse_resolutions, progress_bar, say
-from cbof.runtime.description import ERROR_UNITS, Rung, Task
 from cbof.runtime.errors import CbofError
+from cbof.runtime.inference.metadata import ERROR_UNITS, Rung, Task
 
 if TYPE_CHECKING:
-    from cbof.model.trainer import Trainer
+    from cbof.model.training.trainer import Trainer
 
 
 def _one_of(*words: str) -> Callable[[str | None], str | None]:
@@ -114,11 +114,12 @@ def train(
     import cv2
     import torch
 
-    from cbof.model.checkpoint import BEST
-    from cbof.model.cluster import Cluster
     from cbof.model.data.layouts import read_data
-    from cbof.model.recipes import Recipe, make_trainer
-    from cbof.model.recipes.photos import fit_tdp
+    from cbof.model.tasks.photo.recipe import fit_tdp
+    from cbof.model.tasks.registry import make_trainer
+    from cbof.model.training.checkpoint import BEST
+    from cbof.model.training.cluster import Cluster
+    from cbof.model.training.recipe import Recipe
 
     options["resolutions"] = None if resolutions is None else parse_resolutions(resolutions)
     options["pooling"] = pooling and pooling.lower()

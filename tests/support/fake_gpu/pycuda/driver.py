@@ -11,7 +11,7 @@ import weakref
 
 import numpy as np
 
-from cbof.benchmarks.reference import bof_histogram
+from cbof.benchmarks.support.reference import bof_histogram
 
 VIOLATIONS = []
 CALLS = []  # allocations and launches

@@ -1,0 +1,1 @@
+"""Poolings and convolutional blocks."""

@@ -1,0 +1,1 @@
+"""Finding heads, or faces, in a picture."""

@@ -1,0 +1,62 @@
+"""A classifier's or a regression's error on labelled photos, prepared as in flight."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cbof.model.data.faults import read_each
+from cbof.model.data.items import Labelled
+from cbof.model.data.layouts import read_data
+from cbof.model.data.splits import to_test
+from cbof.model.tasks.photo.task import truths
+from cbof.model.tasks.pose.evaluation import Network
+from cbof.runtime.errors import CbofError, first_line
+from cbof.runtime.inference.metadata import Description
+
+
+def photos_to_test(data: Path, description: Description) -> tuple[list[Labelled], str]:
+    """The photos, and a few words on which they are."""
+    return to_test(known_photos(data, description))
+
+
+def known_photos(data: Path, description: Description) -> Sequence[Labelled]:
+    """All the photos, whose classes or targets must be the model's."""
+    names = description.class_names
+    if description.task == "regression":
+        return read_data(data, targets=names).photos
+    photos = read_data(data, "classification").photos
+    if unknown := sorted({photo.label for photo in photos}.difference(names)):
+        raise CbofError(f"{data} has a class that the model does not: {unknown[0]!r}")
+    return photos
+
+
+def evaluate_photos(
+    network: Network,
+    description: Description,
+    photos: Sequence[Labelled],
+    resolutions: Sequence[int],
+) -> list[dict[str, float]]:
+    """For each resolution: the percentage wrong, or each target's mean absolute error."""
+    prepare, names = description.preprocessing, description.class_names
+    regression, answers = description.task == "regression", []
+    for image in read_each(Labelled.picture, photos):
+        for side in resolutions:
+            try:
+                answer = network(prepare.batch_of_one(image, side))[0]
+            except Exception as error:  # onnxruntime's exceptions share no narrower base
+                raise CbofError(f"the model cannot take {side} px: {first_line(error)}") from error
+            answers.append(answer if regression else answer.argmax())
+    true, rows = truths(photos, names).numpy(), []
+    for index, side in enumerate(resolutions):
+        given = np.array(answers[index :: len(resolutions)])
+        if regression:
+            errors = np.abs(given - true).mean(0)
+            row = {"error": float(errors.mean())}
+            row |= {f"{name} error": x for name, x in zip(names, errors.tolist(), strict=True)}
+        else:
+            wrong = 100.0 * (given != true)
+            by_class = np.mean([wrong[true == number].mean() for number in np.unique(true)])
+            row = {"error": float(wrong.mean()), "mean class error": float(by_class)}
+        rows.append({"resolution": side, "photos": len(photos), **row})
+    return rows

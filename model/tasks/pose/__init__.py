@@ -1,0 +1,1 @@
+"""A face's rotation and box, and whether it is one."""

@@ -1,0 +1,113 @@
+"""Augmented crops for the pose network, with what it should answer."""
+
+import math
+from random import Random
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cbof.model.data.augment import degraded, log_uniform, obstructed
+from cbof.model.data.store import FaceStore, SceneStore
+from cbof.runtime.crop import Preprocessing
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.rotation import Quaternion
+from cbof.runtime.images import Floats, Image
+
+PREPROCESSING = Preprocessing("standardise", view=1.3)
+_DISTANT_SHARE, _SMALLEST_CROP = 0.25, 18  # a face of 14 px
+_BORDERS = (cv2.BORDER_REFLECT, cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT_101)
+
+
+class Sample(NamedTuple):
+    crop: Floats
+    is_face: bool
+    correction: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    rotation: Quaternion | None = None
+
+
+def posed_face(faces: FaceStore, index: int, resolution: int, random: Random) -> Sample:
+    image, (x, y, side) = faces.images[index], faces.squares[index]
+    if random.random() < 0.5:
+        # Move the photo's edges, or the seam that padding leaves would give the box away.
+        x0, y0, x1, y1 = Square(x, y, side * 1.1).box
+        height, width = image.shape
+        left, top = (random.randint(0, max(int(edge), 0)) for edge in (x0, y0))
+        right = random.randint(min(int(x1) + 1, width), width)
+        bottom = random.randint(min(int(y1) + 1, height), height)
+        image, x, y = image[top:bottom, left:right], x - left, y - top
+    return face(image, Square(x, y, side), faces.rotations[index], resolution, random)
+
+
+def face(
+    image: Image, square: Square, pose: Quaternion | None, resolution: int, random: Random
+) -> Sample:
+    turn = random.gauss(0, 12) if random.random() < 0.85 else random.uniform(-50, 50)
+    right, down, log_scale = _box_error(random)
+    side = square.side / math.exp(log_scale)
+    cos, sin = math.cos(math.radians(turn)), math.sin(math.radians(turn))
+    seen = Square(
+        square.x - side * (cos * right + sin * down),
+        square.y - side * (cos * down - sin * right),
+        side,
+    )
+    grey = PREPROCESSING.cut(image, seen, resolution, turn, random.choice(_BORDERS))
+    if pose is not None:
+        pose = rotation.multiply(rotation.from_angles(0, 0, turn), pose)
+    if random.random() < 0.5:
+        grey, right, pose = cv2.flip(grey, 1), -right, pose and rotation.mirrored(pose)
+    return Sample(_as_filmed(grey, random), True, (right, down, log_scale), pose)
+
+
+def non_face_place(scenes: SceneStore, random: Random) -> tuple[Image, Square] | None:
+    """A random square, often on or beside a person; None if it landed on a face."""
+    index = random.randrange(len(scenes))
+    image, squares = scenes.images[index], scenes.squares[index]
+    height, width = image.shape
+    if len(squares) and random.random() < 0.5:
+        x, y, side = squares[random.randrange(len(squares))].tolist()
+        x, y = x + side * random.gauss(0, 1), y + side * random.gauss(0.7, 1.5)
+        side = max(side * log_uniform(random, 0.3, 2), 14)
+    else:
+        x, y, side = (
+            random.uniform(0, width),
+            random.uniform(0, height),
+            log_uniform(random, 14, 300),
+        )
+    square, inside = Square(x, y, side), 0 <= x <= width and 0 <= y <= height
+    return (image, square) if inside and not is_on_a_face(square, squares) else None
+
+
+def is_on_a_face(square: Square, faces: NDArray[np.float64]) -> bool:
+    """Whether it is too near some row (x, y, side) to be called a non-face."""
+    x, y, side = square
+    reach = np.abs(faces[:, :2] - (x, y)).max(1) / np.maximum(faces[:, 2], side)
+    return bool(((reach < 0.6) & (np.abs(np.log(faces[:, 2] / side)) < 0.85)).any())
+
+
+def non_face(image: Image, square: Square, resolution: int, random: Random) -> Sample:
+    border = random.choice((cv2.BORDER_CONSTANT, cv2.BORDER_REPLICATE))
+    grey = PREPROCESSING.cut(image, square, resolution, random.gauss(0, 5), border)
+    return Sample(_as_filmed(grey, random), False)
+
+
+def _box_error(random: Random) -> tuple[float, float, float]:
+    """Where the face lies from the square that was cut: right, down and log scale."""
+    kind = random.random()
+    if kind < 0.1:  # a detector whose boxes take in the forehead
+        return random.gauss(0, 0.07), random.gauss(0.1, 0.07), random.gauss(-0.17, 0.08)
+    if kind < 0.24:  # a face that moved since the last frame
+        return random.uniform(-0.3, 0.3), random.uniform(-0.3, 0.3), random.uniform(-0.3, 0.3)
+    return random.gauss(0, 0.05), random.gauss(0, 0.05), random.gauss(0, 0.07)
+
+
+def _as_filmed(grey: Image, random: Random) -> Floats:
+    """A distant face takes its blur and noise at its own few pixels, and is then enlarged."""
+    side = len(grey)
+    if random.random() < _DISTANT_SHARE:
+        pixels = round(log_uniform(random, _SMALLEST_CROP, side))
+        grey = cv2.resize(grey, (pixels, pixels), interpolation=cv2.INTER_AREA)
+    grey = cv2.resize(degraded(grey, random, len(grey) / 64), (side, side))
+    return PREPROCESSING.to_input(obstructed(grey, random))

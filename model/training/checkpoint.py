@@ -1,0 +1,94 @@
+"""Checkpoints: safetensors files, which hold numbers and JSON and never code."""
+
+import json
+import zlib
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from cbof.model.layers.blocks import Network
+from cbof.model.networks.crop_nets import DetectorNet, PoseNet
+from cbof.model.networks.photo_net import PhotoNet
+from cbof.model.tdp.network import TdpNet
+from cbof.runtime.errors import CbofError, first_line
+from cbof.runtime.files import PathLike, existing_file, write_atomically
+from cbof.runtime.inference.metadata import Description
+from cbof.runtime.inference.model_file import bundled_models
+
+BEST, LAST = "best.safetensors", "last.safetensors"
+_NETWORK = "network."
+_KINDS: dict[str, type[Network]] = {
+    "pose": PoseNet,
+    "detector": DetectorNet,
+    "photo": PhotoNet,
+    "tdp": TdpNet,
+}
+
+
+@dataclass
+class Checkpoint:
+    network: Network
+    description: Description
+    resume_state: dict[str, Tensor] = field(default_factory=dict)
+
+    def save(self, path: PathLike) -> None:
+        weights = {_NETWORK + name: value for name, value in self.network.state_dict().items()}
+        tensors = {name: x.cpu().contiguous() for name, x in (weights | self.resume_state).items()}
+        (kind,) = (name for name, known in _KINDS.items() if type(self.network) is known)
+        metadata = self.description.to_metadata()
+        metadata["network"] = json.dumps({"kind": kind, **self.network.arguments})
+        metadata["crc32"] = _checksum(tensors)
+        write_atomically(path, safetensors.torch.save(tensors, metadata))
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Checkpoint":
+        """Open a file, a run's best or a bundled name, with the network in eval mode."""
+        path = checkpoint_file(path)
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                metadata = file.metadata() or {}
+                tensors = {name: file.get_tensor(name).clone() for name in list(file.keys())}
+            description = Description.from_metadata(metadata, f"checkpoint {path}")
+            if metadata["crc32"] != _checksum(tensors):
+                raise ValueError("its checksum does not match")
+            arguments = json.loads(metadata["network"])
+            network = _KINDS[arguments.pop("kind")](**arguments)
+            network.load_state_dict(_take_prefixed(tensors, _NETWORK))
+        except CbofError:
+            raise
+        except (
+            safetensors.SafetensorError,
+            KeyError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+        ) as error:
+            raise CbofError(
+                f"checkpoint {path} is damaged or is not a checkpoint: {first_line(error)}"
+            ) from error
+        if not all(value.isfinite().all() for value in network.state_dict().values()):
+            raise CbofError(f"checkpoint {path} is damaged: some weights are not finite")
+        return cls(network.eval(), description, tensors)
+
+
+def checkpoint_file(path: PathLike) -> Path:
+    if path in bundled_models():
+        return Path(str(resources.files("cbof.model") / "weights" / f"{path}.safetensors"))
+    return existing_file(Path(path) / BEST if Path(path).is_dir() else path, "checkpoint")
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    checksum = 0
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].numpy().tobytes(), checksum)
+    return f"{checksum:08x}"
+
+
+def _take_prefixed(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """Remove and return the entries under `prefix`, without it."""
+    names = [name for name in tensors if name.startswith(prefix)]
+    return {name.removeprefix(prefix): tensors.pop(name) for name in names}

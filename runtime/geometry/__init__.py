@@ -1,0 +1,1 @@
+"""Boxes, rotations and the camera."""

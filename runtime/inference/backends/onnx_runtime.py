@@ -1,0 +1,67 @@
+"""The CPU backend."""
+
+import threading
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from cbof.runtime.images import Floats
+from cbof.runtime.inference.metadata import METADATA_KEY
+from cbof.runtime.native import custom_op_library
+
+_LARGEST_BOUND = 64 * 64  # values; binding saves about 15 µs, which only small inputs notice
+
+
+def session_options(threads: int = 1, fused: bool = True) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # errors arrive as exceptions
+    # Idle workers would otherwise spin between frames, on cores that the vehicle needs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if fused:
+        options.register_custom_ops_library(custom_op_library())
+    return options
+
+
+def open_session(model: bytes, options: Any) -> Any:
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+class _Bindings(threading.local):
+    """By input shape: a binding, and the input and output that it is bound to."""
+
+    def __init__(self) -> None:
+        self.by_shape: dict[tuple[int, ...], tuple[Any, Floats, Floats]] = {}
+
+
+class OnnxRuntimeRunner:
+    name = "onnxruntime"
+
+    def __init__(self, model: bytes, threads: int = 1, fused: bool = True) -> None:
+        self.session = open_session(model, session_options(threads, fused))
+        self._input = self.session.get_inputs()[0].name
+        self.outputs: list[str] = [output.name for output in self.session.get_outputs()]
+        self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
+        self._bindings = _Bindings()
+        # Another maker's output may change its shape with the input's values.
+        self._binds = METADATA_KEY in self.metadata
+
+    def __call__(self, batch: Floats) -> Floats:
+        if bound := self._bindings.by_shape.get(batch.shape):
+            binding, given, answered = bound
+            given[...] = batch
+            self.session.run_with_iobinding(binding)
+            return answered.copy()
+        answers: Floats = self.session.run(self.outputs, {self._input: batch})[0]
+        if self._binds and batch.size <= _LARGEST_BOUND:
+            self._bind(np.empty(batch.shape, np.float32), answers.copy())
+        return answers
+
+    def _bind(self, given: Floats, answered: Floats) -> None:
+        binding = self.session.io_binding()
+        binding.bind_input(self._input, "cpu", 0, np.float32, given.shape, given.ctypes.data)
+        binding.bind_output(
+            self.outputs[0], "cpu", 0, np.float32, answered.shape, answered.ctypes.data
+        )
+        self._bindings.by_shape[given.shape] = binding, given, answered

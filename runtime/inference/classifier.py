@@ -1,0 +1,165 @@
+"""Frames in, classes or values out."""
+
+import logging
+import math
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+from time import perf_counter
+
+import numpy as np
+
+from cbof.runtime.errors import CbofError
+from cbof.runtime.files import PathLike
+from cbof.runtime.images import Image, as_frame, read_photo
+from cbof.runtime.inference.metadata import PHOTO_TASKS, Rung
+from cbof.runtime.inference.model_file import Model
+from cbof.runtime.results import Prediction, Result
+from cbof.runtime.scheduling.budget import Budget, Planner, Subject
+from cbof.runtime.scheduling.costs import Clock, Costs, quickest_times
+from cbof.runtime.scheduling.timekeeper import Timekeeper
+from cbof.runtime.sources import open_source
+from cbof.runtime.sources.frame import Frame
+
+_log = logging.getLogger("cbof")
+
+_UPKEEP = 2e-5  # seconds; a first guess
+_HEADROOM = 1.3  # a single look cannot be cut short, so it is planned with room for noise
+_SHORT_FRAMES_BEFORE_WARNING = 5
+
+
+class Classifier:
+    """Runs a classifier or a regression, at the best resolution that fits `budget_ms`.
+
+    >>> classifier = Classifier("flowers.onnx", budget_ms=5)
+    >>> classifier.predict("rose.jpg").label
+    >>> for result in classifier.stream("flight.mp4"):
+    ...     print(result.prediction.label, result.prediction.resolution)
+
+    `budget` is the same as text: "5ms", or "15%" of the frame period. With neither, it takes
+    the most accurate resolution. `fps` is the rate of frames given by calling the classifier.
+    """
+
+    def __init__(
+        self,
+        model: PathLike,
+        budget_ms: float | None = None,
+        threads: int = 1,
+        *,
+        budget: str | None = None,
+        backend: str = "auto",
+        resolution: int | None = None,
+        fps: float = 30.0,
+    ) -> None:
+        self._budget, self._period = Budget.given(budget_ms, budget, fps), 1 / fps
+        self.model = Model(model, PHOTO_TASKS, threads, backend)
+        self._described = described = self.model.description
+        self.classes, self.resolutions = described.class_names, tuple(sorted(described.resolutions))
+        self._fixed = None if resolution is None else described.checked(resolution)
+        self._count = 0
+        if self._budget:
+            self._chooser  # noqa: B018 - timed now, so that the first frame does not wait
+
+    @property
+    def budget_ms(self) -> float | None:
+        """May be set between frames. None is no limit."""
+        return self._budget.milliseconds(self._period) if self._budget else None
+
+    @budget_ms.setter
+    def budget_ms(self, milliseconds: float | None) -> None:
+        self._budget = None if milliseconds is None else Budget(milliseconds)
+        if self._budget:
+            self._chooser  # noqa: B018
+
+    def predict(self, photo: Image | PathLike, resolution: int | None = None) -> Prediction:
+        """The answer for a frame or a file, within the budget unless `resolution` is given."""
+        image = read_photo(photo) if isinstance(photo, str | os.PathLike) else photo
+        if resolution is not None:
+            return self._look(as_frame(image), self._described.checked(resolution))
+        prediction = self(image).prediction
+        assert prediction is not None
+        return prediction
+
+    def __call__(self, frame: Image) -> Result:
+        result = self._process(Frame(frame, self._count, self._count * self._period, self._period))
+        self._count += 1
+        return result
+
+    def stream(
+        self, source: PathLike | int, *, mirror: bool = False, rotate: int = 0
+    ) -> Iterator[Result]:
+        """A result for each frame of a camera, stream, video, photo or folder of photos."""
+        with open_source(source, mirror=mirror, rotate=rotate) as frames:
+            yield from self.follow(frames)
+
+    def follow(self, frames: Iterable[Frame]) -> Iterator[Result]:
+        """`stream`, for a source that is already open."""
+        return map(self._process, frames)
+
+    @cached_property
+    def _chooser(self) -> "Chooser":
+        ladder = [x for x in self._described.ladder if self._fixed in (None, x.resolution)]
+        if not self._described.validated:
+            ladder = [Rung(rung.resolution, -rung.resolution) for rung in ladder]
+        image = np.full((720, 1280, 3), 110, np.uint8)
+        looks = {rung.resolution: partial(self._look, image, rung.resolution) for rung in ladder}
+        return Chooser(ladder, quickest_times(looks, perf_counter), perf_counter)
+
+    def _process(self, frame: Frame) -> Result:
+        started, image, budget_ms = perf_counter(), as_frame(frame.image), None
+        if self._budget:
+            budget_ms = self._budget.milliseconds(frame.period)
+            prediction = self._look(image, self._chooser.choose(started, budget_ms / 1000))
+            ended = self._chooser.finish()
+        else:
+            prediction = self._look(image, self._fixed or self._described.most_accurate)
+            ended = perf_counter()
+        return Result.of(frame, image, started, ended, budget_ms, [], prediction)
+
+    def _look(self, image: Image, resolution: int) -> Prediction:
+        batch = self._described.preprocessing.batch_of_one(image, resolution)
+        answer = self.model.run(batch)[0].astype(np.float64)
+        if not math.isfinite(answer.sum()):
+            raise CbofError(f"model {self.model.path} gave an answer that is not a number")
+        if self._described.task == "regression":
+            return Prediction(
+                None, None, dict(zip(self.classes, answer.tolist(), strict=True)), resolution
+            )
+        odds, best = np.exp(answer - answer.max()), int(answer.argmax())
+        chances = (odds / odds.sum()).tolist()
+        scores = dict(zip(self.classes, chances, strict=True))
+        return Prediction(self.classes[best], chances[best], scores, resolution)
+
+
+class Chooser:
+    """The budget's policy for one look a frame: `choose`, look, then `finish`."""
+
+    def __init__(self, ladder: list[Rung], seconds: dict[int, float], clock: Clock) -> None:
+        self._seconds, self._keeper = seconds, Timekeeper(clock, _UPKEEP)
+        self._planner = Planner(ladder, Costs(seconds, {}, 0.0))
+        self._resolution = self._planner.resolutions[-1]
+        self._short_frames, self._warned = 0, False
+
+    def choose(self, started: float, budget: float) -> int:
+        keeper, resolutions = self._keeper, self._planner.resolutions
+        keeper.begin(started, budget)
+        needed = keeper.budget_for(self._seconds[resolutions[0]])
+        self._short_frames = self._short_frames + 1 if needed > budget else 0
+        if self._short_frames >= _SHORT_FRAMES_BEFORE_WARNING and not self._warned:
+            self._warned = True
+            _log.warning(
+                "A budget of %.3g ms is too small; the smallest that would do is %.2f ms",
+                budget * 1000,
+                needed * 1000,
+            )
+        subject = Subject(math.inf, self._resolution)
+        time, held_back = keeper.plannable(0)
+        (planned,) = self._planner.choose([subject], (time - held_back) / _HEADROOM, 0.0)
+        cheaper = resolutions[resolutions.index(planned) :: -1]
+        self._resolution = next((x for x in cheaper if keeper.fits(self._seconds[x])), cheaper[-1])
+        self._start = keeper.clock()
+        return self._resolution
+
+    def finish(self) -> float:
+        self._keeper.count(self._start, self._seconds[self._resolution])
+        return self._keeper.finish(could_fit=not self._short_frames)

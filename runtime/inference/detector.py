@@ -1,0 +1,76 @@
+"""Face detectors: ours, or a YuNet file. Both answer for one tile at a time."""
+
+from pathlib import Path
+from typing import Protocol
+
+import cv2
+
+from cbof.runtime.crop import resample
+from cbof.runtime.errors import CbofError
+from cbof.runtime.files import PathLike
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.images import Image, to_colour
+from cbof.runtime.inference.cells import Detection, decode
+from cbof.runtime.inference.metadata import METADATA_KEY
+from cbof.runtime.inference.model_file import Model, bundled_models, model_path, open_onnx
+from cbof.runtime.tracking.search import SMALLEST_FACE, TILE_SHAPES, Tile
+
+
+class Detector(Protocol):
+    def detect(self, image: Image, tile: Tile) -> list[Detection]:
+        """Likely faces in the frame's pixels. The pose network has the last word on each."""
+        ...
+
+
+def open_detector(detector: PathLike, threads: int, backend: str) -> Detector:
+    if detector not in bundled_models():
+        foreign = open_onnx(model_path(detector), threads)
+        if METADATA_KEY not in foreign.metadata:
+            if "obj_8" not in foreign.outputs:
+                raise CbofError(f"detector {detector} is neither one of cbof's nor a YuNet file")
+            return YuNet(Path(detector))
+    return CellDetector(Model(detector, ("detector",), threads, backend))
+
+
+class CellDetector:
+    threshold = 0.45  # on held-out photos, 0.35 doubles the leads and finds 1% more faces
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def detect(self, image: Image, tile: Tile) -> list[Detection]:
+        grey = resample(image, tile.centre, tile.step, tile.shape)
+        cells = self._model.run(self._model.description.preprocessing.to_input(grey)[None, None])
+        return [
+            (_in_frame(square, tile), score) for square, score in decode(cells[0], self.threshold)
+        ]
+
+
+class YuNet:
+    def __init__(self, path: Path) -> None:
+        try:
+            # OpenCV plans a network anew at each change of size, so every shape has its own.
+            self._networks = {
+                shape: cv2.FaceDetectorYN.create(str(path), "", shape, 0.5) for shape in TILE_SHAPES
+            }
+        except cv2.error as error:
+            raise CbofError(f"OpenCV {cv2.__version__} cannot load detector {path}") from error
+
+    def detect(self, image: Image, tile: Tile) -> list[Detection]:
+        window = resample(image, tile.centre, tile.step, tile.shape, convert=to_colour)
+        _, rows = self._networks[tile.shape].detect(window)
+        found = [
+            (Square.below_forehead((x, y, x + width, y + height)), score)
+            for x, y, width, height, *_, score in ([] if rows is None else rows.tolist())
+        ]
+        # A larger face may be cut by the tile's edge, and a coarser level sees it whole.
+        return [
+            (_in_frame(face, tile), score)
+            for face, score in found
+            if 4 < face.side < 3 * SMALLEST_FACE
+        ]
+
+
+def _in_frame(square: Square, tile: Tile) -> Square:
+    x, y, side = square
+    return Square((tile.left + x) * tile.step, (tile.top + y) * tile.step, side * tile.step)

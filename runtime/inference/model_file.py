@@ -1,0 +1,117 @@
+"""Finding, opening and checking model files."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+import numpy as np
+
+from cbof.runtime.errors import CbofError, first_line
+from cbof.runtime.files import PathLike, existing_file
+from cbof.runtime.images import Floats
+from cbof.runtime.inference.backends import InputShape
+from cbof.runtime.inference.backends.agreement import INT8_TOLERANCE, TOLERANCE, disagreement
+from cbof.runtime.inference.backends.choice import open_backend
+from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
+from cbof.runtime.inference.metadata import METADATA_KEY, PHOTO_TASKS, Description, Task
+from cbof.runtime.limits import MAX_THREADS
+from cbof.runtime.native import kernel_path
+from cbof.runtime.tracking.search import TILE_SHAPES
+
+_LARGEST_FILE = 2**31  # protobuf's own limit
+# How protobuf opens our metadata: its field's tag and length, then its key's.
+_METADATA_START = re.compile(rb"\x72[\x80-\xff]*[\x00-\x7f]\x0a\x04" + METADATA_KEY.encode())
+_BUNDLED = resources.files("cbof.runtime") / "models"
+
+
+def bundled_models() -> list[str]:
+    """The names that stand for a model's path. Those of pose models begin with "pose"."""
+    return sorted(
+        Path(file.name).stem for file in _BUNDLED.iterdir() if file.name.endswith(".onnx")
+    )
+
+
+def model_path(model: PathLike) -> Path:
+    names = bundled_models()
+    if model in names:
+        return Path(str(_BUNDLED / f"{model}.onnx"))
+    if not Path(model).suffix and not Path(model).exists():
+        raise CbofError(f"model {model} is neither a file nor one of: {', '.join(names)}")
+    if Path(model).is_dir() and any(Path(model).glob("*.safetensors")):
+        raise CbofError(f"model {model} is a run: make a model file of it with `cbof export`")
+    return existing_file(model, "model")
+
+
+def probe_input(description: Description) -> Floats:
+    """A fixed pattern. A file holds its own answer to it, which shows up damaged weights."""
+    side = 40 if description.task == "detector" else min(description.resolutions)
+    channels, rows, columns = np.mgrid[: description.preprocessing.channels, :side, :side]
+    return np.array([np.sin(rows * columns / 37 + rows / 3 + channels)], np.float32)
+
+
+def input_shapes(description: Description) -> list[InputShape]:
+    """Every input that the runtime will give a model."""
+    if description.task == "detector":
+        return [(1, height, width) for width, height in TILE_SHAPES]
+    return [(description.preprocessing.channels, side, side) for side in description.resolutions]
+
+
+def _is_intact(content: bytes, checksum: tuple[int, ...]) -> bool:
+    """A file that another tool rewrote has its metadata elsewhere, and is left to the probe."""
+    if len(checksum) != 2:
+        return True
+    length, crc = checksum
+    return not _METADATA_START.match(content, length) or zlib.crc32(content[:length]) == crc
+
+
+def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:
+    """Open any ONNX file, ours or not."""
+    if not 1 <= threads <= MAX_THREADS:
+        raise CbofError(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
+    if path.suffix.lower() == ".safetensors":
+        raise CbofError(f"model {path} is a checkpoint: make a model of it with `cbof export`")
+    if path.stat().st_size >= _LARGEST_FILE:
+        raise CbofError(f"model {path} is not an ONNX file: it is 2 GiB or more")
+    kernel_path()  # so that a fault of the set-up is not blamed on the file
+    content = path.read_bytes()
+    try:
+        return OnnxRuntimeRunner(content, threads)
+    except Exception as error:  # onnxruntime's exceptions share no narrower base
+        reason = first_line(error).rpartition(" : ")[2][:200]
+        raise CbofError(f"model {path} is damaged or is not an ONNX file: {reason}") from error
+
+
+def describe(model: PathLike) -> Description:
+    path = model_path(model)
+    return Description.from_metadata(open_onnx(path, 1).metadata, f"model {path}")
+
+
+class Model:
+    """One of our model files, checked and ready to run."""
+
+    def __init__(
+        self, model: PathLike, tasks: Sequence[Task] = (), threads: int = 1, backend: str = "auto"
+    ) -> None:
+        self.path = model_path(model)
+        on_cpu = open_onnx(self.path, threads)
+        self.description = Description.from_metadata(on_cpu.metadata, f"model {self.path}")
+        if tasks and (task := self.description.task) not in tasks:
+            raise CbofError(f"model {self.path} is a {task} model, not {' or '.join(tasks)}")
+        content = self.path.read_bytes()
+        if not _is_intact(content, self.description.checksum):
+            raise CbofError(f"model {self.path} is damaged: its checksum does not match")
+        try:
+            answer = on_cpu(probe_input(self.description))
+        except Exception as error:
+            raise CbofError(f"model {self.path} is damaged: {first_line(error)[:200]}") from error
+        tolerance = INT8_TOLERANCE if self.description.precision == "int8" else TOLERANCE
+        if disagreement(answer, np.array(self.description.probe, np.float32)) > tolerance:
+            raise CbofError(f"model {self.path} is damaged: it no longer answers as when exported")
+        if self.description.task in PHOTO_TASKS and answer.size != len(
+            self.description.class_names
+        ):
+            raise CbofError(f"model {self.path} is damaged: its outputs do not match its names")
+        self.shapes = input_shapes(self.description)
+        self.run = open_backend(backend, content, self.shapes, on_cpu)

@@ -1,0 +1,1 @@
+"""Turning a budget into the best answer that fits it."""

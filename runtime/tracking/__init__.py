@@ -1,0 +1,1 @@
+"""Finding heads, and following them from frame to frame."""
