@@ -40,5 +40,5 @@ $(VENV)/runtime.installed: $(BUILD_INPUTS) | $(BIN)/python
 	@touch $@
 
 $(VENV)/dev.installed: $(BUILD_INPUTS) constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[train,mavlink,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[train,synth,mavlink,dev]"
 	@touch $@ $(VENV)/runtime.installed

@@ -12,6 +12,7 @@ def first_line(error: BaseException) -> str:
 
 _EXTRAS = {
     "train": ("torch", "onnx", "onnxscript", "safetensors", "scipy", "sklearn", "threadpoolctl"),
+    "synth": ("moderngl", "meshoptimizer"),
     "backbones": ("timm",),
     "mavlink": ("pymavlink", "serial"),
     "tensorrt": ("pycuda", "onnx", "platformdirs"),

@@ -97,3 +97,21 @@ def classifier_run(classifying, tmp_path_factory):
 def classifier_file(classifier_run):
     assert "Next: cbof predict" in cbof("export", classifier_run).stderr
     return classifier_run / "best.onnx"
+
+
+@pytest.fixture(scope="session")
+def avatars(tmp_path_factory):
+    from support.avatars import write_avatar  # needs the synth extra
+
+    folder = tmp_path_factory.mktemp("avatars")
+    for name in ("Ana", "Bo", "Cy"):
+        write_avatar(folder / f"{name}.GLB")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def renders(avatars, tmp_path_factory):
+    out = tmp_path_factory.mktemp("renders")
+    done = cbof("synth", avatars, "--out", out, "--heads", 300, "--scenes", 60, "--size", 64)
+    assert done.returncode == 0, done.stderr
+    return out

@@ -10,6 +10,7 @@ from cbof.cli.info import info
 from cbof.cli.predict import explain, predict
 from cbof.cli.reproduce import reproduce
 from cbof.cli.run import run
+from cbof.cli.synth import synth
 from cbof.cli.train import train
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -22,6 +23,6 @@ def _overview(context: typer.Context) -> None:
         print(context.get_help())
 
 
-for command in (run, predict, demo, info, bench, train, export, explain, reproduce):
+for command in (run, predict, demo, info, bench, synth, train, export, explain, reproduce):
     app.command()(command)
 app.command("eval")(evaluate)
