@@ -19,6 +19,7 @@ from cbof.runtime.inference.cells import Detection
 from cbof.runtime.tracking.tracker import HeadTracker
 
 _SMALLEST_SIDES = (24, 48)
+_PROFILE = 95
 _YUNET_THRESHOLDS = (0.9, 0.6)  # OpenCV's default, and that of its model zoo's demo
 
 
@@ -50,15 +51,20 @@ class Tally:
 def main(
     wider: Path,
     detector: str = "detector",
-    model: str = "pose",
+    model: list[str] | None = None,
     yunet: Annotated[Path | None, typer.Option(help="Compare with this YuNet file.")] = None,
     every: Annotated[int, typer.Option(min=1, help="Take one photo in this many.")] = 1,
 ) -> None:
     cv2.setNumThreads(1)
-    tracker, scenes = HeadTracker(detector=detector, model=model), read_wider(wider, "val")[::every]
+    tracker, scenes = (
+        HeadTracker(detector=detector, model=model or None),
+        read_wider(wider, "val")[::every],
+    )
 
     def find(image: Image) -> list[Detection]:
-        return [(Square.around(x.box), x.confidence) for x in tracker.photo(image).faces]
+        # WIDER FACE marks no head that is turned away, so those are neither hits nor false alarms.
+        faces = (x for x in tracker.photo(image).faces if abs(x.yaw) <= _PROFILE)
+        return [(Square.around(x.box), x.confidence) for x in faces]
 
     ours = Tally(find, scenes)
     rows = [["cbof", *ours.above(0)]]

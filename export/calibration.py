@@ -9,27 +9,30 @@ from cbof.model.data.faults import read_each
 from cbof.model.data.items import Labelled
 from cbof.model.data.layouts import read_data
 from cbof.model.data.splits import Item, train_and_val
-from cbof.model.data.store import FaceStore, SceneStore
+from cbof.model.data.store import FaceStore, SceneSets
 from cbof.model.tasks.detector import task as detector_task
-from cbof.model.tasks.detector.samples import Mosaics
+from cbof.model.tasks.detector.samples import LESSONS, Mosaics
+from cbof.model.tasks.head.evaluation import measure_rung
+from cbof.model.tasks.head.samples import Sampler
+from cbof.model.tasks.head.store import HeadStore
 from cbof.model.tasks.photo.evaluation import evaluate_photos, known_photos
 from cbof.model.tasks.pose import samples as pose_samples
 from cbof.model.tasks.pose.evaluation import Network, evaluate
 from cbof.runtime.images import Floats
-from cbof.runtime.inference.metadata import Description
+from cbof.runtime.inference.metadata import Description, Rung
 
 _SAMPLES = 200
 
 
 class Calibration(NamedTuple):
-    """Inputs come from the training split, and errors from the validation split."""
+    """Inputs come from the training split, and the ladder from the validation split."""
 
     inputs: list[Floats]  # batches of one
-    errors: Callable[[Network], list[float]]  # at each rung
+    ladder: Callable[[Network], list[Rung]]
 
 
 def read_calibration(data: Path, description: Description) -> Calibration:
-    readers = {"pose": _faces, "detector": _scenes}
+    readers = {"pose": _faces, "head": _heads, "detector": _scenes}
     return readers.get(description.task, _photos)(data, description, Random(0))
 
 
@@ -42,18 +45,37 @@ def _faces(data: Path, description: Description, random: Random) -> Calibration:
         for side in sides
     ]
 
-    def errors(network: Network) -> list[float]:
-        return [x.mean for x in evaluate(network, description, val, sides) if x.band == "all"]
+    def ladder(network: Network) -> list[Rung]:
+        rows = evaluate(network, description, val, sides)
+        return [Rung(x.resolution, x.mean) for x in rows if x.band == "all"]
 
-    return Calibration(inputs, errors)
+    return Calibration(inputs, ladder)
+
+
+def _heads(data: Path, description: Description, random: Random) -> Calibration:
+    train, val = train_and_val(read_data(data, "head").heads, data)
+    store, held_out, sides = (
+        HeadStore(_some(train, random)),
+        HeadStore(val),
+        description.resolutions,
+    )
+    inputs = [
+        Sampler(None).posed(store, index, side, random).crop[None, None]
+        for index in range(len(store))
+        for side in sides
+    ]
+    return Calibration(inputs, lambda network: [measure_rung(network, held_out, x) for x in sides])
 
 
 def _scenes(data: Path, description: Description, random: Random) -> Calibration:
+    assert description.coverage
     train, val = train_and_val(read_data(data, "detector").scenes, data)
-    mosaics, prepare = Mosaics(SceneStore(_some(train, random)), None), description.preprocessing
+    lesson, prepare = LESSONS[description.coverage.finds], description.preprocessing
+    mosaics = Mosaics(SceneSets([_some(train, random)], lesson.smallest), None, lesson)
     inputs = [prepare.to_input(mosaics.draw(random).grey)[None, None] for _ in range(_SAMPLES)]
-    held_out = detector_task.validation_mosaics(SceneStore(val))
-    return Calibration(inputs, lambda network: [detector_task.error(network, held_out)])
+    held_out = detector_task.validation_mosaics(SceneSets([val], lesson.smallest), lesson)
+    (side,) = description.resolutions
+    return Calibration(inputs, lambda network: [Rung(side, detector_task.error(network, held_out))])
 
 
 def _photos(data: Path, description: Description, random: Random) -> Calibration:
@@ -62,10 +84,11 @@ def _photos(data: Path, description: Description, random: Random) -> Calibration
     pictures = enumerate(read_each(Labelled.picture, _some(train, random)))
     inputs = [prepare.batch_of_one(x, sides[index % len(sides)]) for index, x in pictures]
 
-    def errors(network: Network) -> list[float]:
-        return [row["error"] for row in evaluate_photos(network, description, val, sides)]
+    def ladder(network: Network) -> list[Rung]:
+        rows = evaluate_photos(network, description, val, sides)
+        return [Rung(row["resolution"], row["error"]) for row in rows]
 
-    return Calibration(inputs, errors)
+    return Calibration(inputs, ladder)
 
 
 def _some(items: Sequence[Item], random: Random) -> list[Item]:

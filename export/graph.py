@@ -10,7 +10,8 @@ import torch
 from torch import nn
 
 from cbof.export.portable_op import IR_VERSION, OPSET, portable_function
-from cbof.model.networks.crop_nets import PoseNet
+from cbof.model.networks.crop_nets import CropNet
+from cbof.model.networks.detector_nets import DetectorNet
 from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.inference.backends import InputShape
 from cbof.runtime.native import OP_DOMAIN
@@ -78,8 +79,10 @@ class _OneBatch(nn.Module):
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = copy.deepcopy(network)
-        if isinstance(self.network, PoseNet):
+        if isinstance(self.network, CropNet):
             self.network.fold_head_norm()
+        if isinstance(self.network, DetectorNet):
+            self.network.fold_patches()
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         answer: torch.Tensor = self.network(image)

@@ -22,7 +22,7 @@ from cbof.runtime.files import PathLike, check_outputs, write_atomically
 from cbof.runtime.images import Floats
 from cbof.runtime.inference.backends.agreement import sample_input
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
-from cbof.runtime.inference.metadata import ERROR_UNITS, Rung
+from cbof.runtime.inference.metadata import ERROR_UNITS
 from cbof.runtime.inference.model_file import input_shapes
 from cbof.runtime.scheduling.costs import quickest_times
 
@@ -46,15 +46,18 @@ def export_int8(
     check_outputs([out], [checkpoint_file(checkpoint), calibration])
     loaded = Checkpoint.load(checkpoint)
     description, task = loaded.description, loaded.description.task
-    inputs, errors = read_calibration(Path(calibration), description)
+    inputs, measure = read_calibration(Path(calibration), description)
     exact, _ = verified_graph(loaded.network, description, plain=False)
     model = _quantised(exact, inputs)
     model = to_plain(model) if plain else model
     runners = [OnnxRuntimeRunner(x.SerializeToString()) for x in (model, exact)]
     shapes = input_shapes(description)[-len(description.ladder) :]
     speed_ups = (_speed_up(runners, sample_input(shape, 1)) for shape in shapes)
-    columns = zip(description.resolutions, *map(errors, runners), speed_ups, strict=True)
-    rows = list(map(Comparison._make, columns))
+    rungs, float_rungs = map(measure, runners)
+    rows = [
+        Comparison(rung.resolution, rung.error, before.error, speed_up)
+        for rung, before, speed_up in zip(rungs, float_rungs, speed_ups, strict=True)
+    ]
     slack, unit = _MOST_POINTS if task == "classification" else 0.0, ERROR_UNITS[task]
     for side, error, before, _ in rows:
         if not error <= before * _MOST_GROWTH + slack:
@@ -62,7 +65,7 @@ def export_int8(
                 f"int8 takes the error at {side} px from {before:.3g}{unit} to {error:.3g}{unit}, "
                 "so nothing was written: keep this model in fp32"
             )
-    ladder = tuple(Rung(row.resolution, float(f"{row.error:.4g}")) for row in rows)
+    ladder = tuple(replace(rung, error=float(f"{rung.error:.4g}")) for rung in rungs)
     description = replace(description, ladder=ladder, precision="int8")
     write_atomically(out, sealed(model, description, runners[0]))
     return rows

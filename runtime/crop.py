@@ -26,11 +26,12 @@ class Preprocessing:
     """How a model wants its input; stored in its file."""
 
     normalise: Literal["standardise", "log", "scale"]
-    view: float = 1.0  # the crop's side over the face's
+    view: float = 1.0  # the crop's side over the face's or head's
     colour: Literal["grey", "rgb"] = "grey"
     # "scale" is (level / 255 - mean) / deviation, with one of each for every channel.
     mean: tuple[float, ...] = ()
     deviation: tuple[float, ...] = ()
+    drop: float = 0.0  # of the crop's centre below the box's, in sides, to take in the shoulders
 
     def __post_init__(self) -> None:
         scales = self.channels if self.normalise == "scale" else 0
@@ -38,6 +39,7 @@ class Preprocessing:
             self.normalise in ("standardise", "log", "scale")
             and self.colour in (("grey", "rgb") if scales else ("grey",))
             and 0 < self.view < 10
+            and abs(self.drop) < 10
             and len(self.mean) == len(self.deviation) == scales
             and all(map(math.isfinite, self.mean))
             and all(0 < deviation < math.inf for deviation in self.deviation)
@@ -69,15 +71,20 @@ class Preprocessing:
         border: int = cv2.BORDER_CONSTANT,
     ) -> Image:
         """The grey view of a face, turned clockwise by `turn` degrees; black beyond the image."""
-        step = face.side * self.view / resolution
-        return resample(image, (face.x, face.y), step, (resolution, resolution), turn, border)
+        step, size = face.side * self.view / resolution, (resolution, resolution)
+        return resample(image, self.centre(face, turn), step, size, turn, border)
+
+    def centre(self, face: Square, turn: float = 0.0) -> tuple[float, float]:
+        drop, radians = self.drop * face.side, math.radians(turn)
+        return face.x + drop * math.sin(radians), face.y + drop * math.cos(radians)
 
     def cut_into(self, batch_row: Floats, image: Image, face: Square, resolution: int) -> Image:
         """`cut`, which also leaves its `to_input` in the row: in one native call where it can."""
         step = face.side * self.view / resolution
         if self.normalise == "standardise" and step <= _WIDEST_STEP:
             size, samples = (resolution, resolution), samples_per_side(step)
-            return grey_window(image, face[:2], step, samples, size, batch_row, _FLAT_CONTRAST)
+            centre = face.x, face.y + self.drop * face.side
+            return grey_window(image, centre, step, samples, size, batch_row, _FLAT_CONTRAST)
         crop = self.cut(image, face, resolution)
         batch_row[:] = self.to_input(crop)
         return crop

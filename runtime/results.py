@@ -24,6 +24,9 @@ class Face(Pose):
             **_rotation(self),
             "confidence": round(self.confidence, 3),
             "resolution": self.resolution,
+            "head_box": _rounded(self.head_box, 1),
+            "uncertainty": round(self.uncertainty, 1),
+            "model": self.model,
         }
         if self.camera:
             azimuth, elevation = _rounded((self.camera.azimuth, self.camera.elevation), 2)

@@ -11,16 +11,17 @@ import numpy as np
 from cbof.benchmarks.support.peers import recognised
 from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.geometry.boxes import Box, Square
-from cbof.runtime.geometry.rotation import Vector
+from cbof.runtime.geometry.head_shape import head_of
+from cbof.runtime.geometry.rotation import IDENTITY, Vector
 from cbof.runtime.images import Floats, Image
 from cbof.runtime.inference.backends.agreement import sample_input
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.inference.classifier import Classifier
+from cbof.runtime.inference.coverage import Tile
 from cbof.runtime.inference.detector import CellDetector
 from cbof.runtime.inference.estimator import PoseEstimator
 from cbof.runtime.inference.metadata import METADATA_KEY, Description
 from cbof.runtime.inference.model_file import Model, describe, model_path, open_onnx
-from cbof.runtime.tracking.search import TILE_SHAPES, Tile
 
 Step = Callable[[Image, Box], object]  # on a frame, and a face's box in it
 
@@ -52,14 +53,16 @@ def open_contestants(entry: Entry, sizes: Sequence[int]) -> list[Contestant]:
     if METADATA_KEY not in runner.metadata:
         return _foreign(entry, path, runner, sizes)
     task = describe(path).task
-    return {"pose": _pose, "detector": _detector}.get(task, _classifier)(entry)
+    return {"pose": _pose, "head": _pose, "detector": _detector}.get(task, _classifier)(entry)
 
 
 def _pose(entry: Entry) -> list[Contestant]:
-    estimator = PoseEstimator(entry.model, entry.threads, entry.backend)
+    estimator = PoseEstimator(entry.model, entry.threads, entry.backend, "aflw")
     prepare = estimator.model.description.preprocessing
 
     def angles(side: int, image: Image, box: Box) -> Vector:
+        if estimator.takes_heads:
+            box = head_of(Square.around(box), IDENTITY).box
         (pose,) = estimator.estimate(image, [box], side)
         return pose.yaw, pose.pitch, pose.roll
 
@@ -91,7 +94,8 @@ def _classifier(entry: Entry) -> list[Contestant]:
 def _detector(entry: Entry) -> list[Contestant]:
     """Its largest tile, which is listed by its width."""
     model = Model(entry.model, ("detector",), entry.threads, entry.backend)
-    detector, tile = CellDetector(model), Tile(0, 0, TILE_SHAPES[-1], 1.5)
+    detector = CellDetector(model)
+    tile = Tile(0, 0, detector.coverage.tile_shapes[-1], 1.5)
     return [_ours(entry, model, tile.shape[0], lambda image, box: detector.detect(image, tile))]
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from cbof.runtime.scheduling.ladder import Variant
+
 
 def least_error(
-    options: Sequence[Sequence[int]],
-    costs: Mapping[int, float],
-    errors: Mapping[int, float],
+    options: Sequence[Sequence[Variant]],
+    costs: Mapping[Variant, float],
+    errors: Mapping[Variant, float],
     allowance: float,
 ) -> float:
     """The lowest total error when each face takes one of its `options` within the allowance.

@@ -1,18 +1,26 @@
-"""Made-up scenes with known faces, cut from the demo's portrait."""
+"""Made-up scenes with known faces, cut from the portrait that matplotlib ships."""
 
 import math
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 import cv2
+import matplotlib
 import numpy as np
 
 from cbof.runtime.crop import resample
-from cbof.runtime.demo import PORTRAIT_FACE, portrait
 from cbof.runtime.geometry.boxes import Square
-from cbof.runtime.images import Image, to_colour
+from cbof.runtime.images import Image, read_photo, to_colour
 
 _SPAN = 1.7  # face sides: the head with a little around it
+_PORTRAIT = "sample_data/grace_hopper.jpg"  # a US Navy photograph, in the public domain
+PORTRAIT_FACE = Square(266.0, 247.0, 186.0)
+
+
+@cache
+def portrait() -> Image:
+    return read_photo(Path(matplotlib.get_data_path(), _PORTRAIT))
 
 
 @cache

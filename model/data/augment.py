@@ -53,7 +53,7 @@ def log_uniform(random: Random, low: float, high: float) -> float:
 
 def shrunk(grey: Image, factor: float) -> Image:
     """The picture as a camera with `factor` times the pixels a side would have seen it."""
-    height, width = grey.shape
+    height, width = grey.shape[:2]
     small = (max(round(width * factor), 2), max(round(height * factor), 2))
     return cv2.resize(cv2.resize(grey, small, interpolation=cv2.INTER_AREA), (width, height))
 
@@ -81,10 +81,11 @@ def degraded(grey: Image, random: Random, blur: float = 1.0) -> Image:
     if random.random() < 0.25:
         top, left = random.randrange(256), random.randrange(256)
         noise = _NOISE[top : top + grey.shape[0], left : left + grey.shape[1]]
+        noise = noise if grey.ndim == 2 else cv2.merge([noise] * 3)
         grey = cv2.addWeighted(grey, 1, noise, random.uniform(1, 7) * gain**0.5, 0, dtype=cv2.CV_8U)
     if random.random() < 0.05:
         _, jpeg = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, random.randint(15, 70)])
-        grey = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE), np.uint8)
+        grey = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_UNCHANGED), np.uint8)
     return grey
 
 

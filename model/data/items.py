@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.boxes import Box, Square
-from cbof.runtime.geometry.rotation import Vector
+from cbof.runtime.geometry.rotation import Quaternion, Vector
 from cbof.runtime.images import Image, read_photo
 
 
@@ -26,13 +26,26 @@ class PosedFace:
 
 
 @dataclass(frozen=True, slots=True)
+class PosedHead:
+    photo: Path
+    rotation: Quaternion
+    square: Square  # around the whole head
+    split: str = ""
+    person: str = ""
+    uncertainty: float = 0.0  # of a label that is not exact, in degrees
+    elevation: float | None = None  # of the camera, where known
+    yaw_only: bool = False  # its pitch and roll are not known
+
+
+@dataclass(frozen=True, slots=True)
 class Scene:
-    """A photo with every face in it marked."""
+    """A photo with every face in it marked, or every head."""
 
     photo: Path
     squares: tuple[Square, ...]
     clear: tuple[bool, ...]  # false for a face too hidden or indistinct to learn from
     split: str = ""
+    of_heads: bool = False
 
 
 @dataclass(frozen=True, slots=True)

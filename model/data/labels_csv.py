@@ -1,23 +1,30 @@
 """A folder of photos with a CSV of their angles, classes, values or faces."""
 
 import logging
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from cbof.model.data.faults import read_each
-from cbof.model.data.items import Labelled, PosedFace, Scene
+from cbof.model.data.items import Labelled, PosedFace, PosedHead, Scene
 from cbof.model.data.table import Row, read_table
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Box, Square
+from cbof.runtime.geometry.head_shape import face_of
+from cbof.runtime.geometry.rotation import AngleOrder, Quaternion, Vector
 from cbof.runtime.inference.metadata import Task
 from cbof.runtime.paths import Finder, folded, visible
 
 _log = logging.getLogger("cbof")
 
 _ANGLES = ("yaw", "pitch", "roll")
+_QUATERNION = ("qx", "qy", "qz", "qw")
+_HEAD_CORNERS = ("head_x0", "head_y0", "head_x1", "head_y1")
+_CLEAR = dict.fromkeys(("", "1", "true", "yes"), True) | dict.fromkeys(("0", "false", "no"), False)
 _CORNERS = (
     ("x0", "y0", "x1", "y1"),
     ("x1", "y1", "x2", "y2"),
@@ -55,15 +62,25 @@ def _holds_our_answers(path: Path) -> bool:
 
 
 class LabelsCsv:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, order: AngleOrder = "aflw") -> None:
         self._path, self._rows, self._finder = path, read_table(path), Finder(path.parent)
         self._columns = set(self._rows[0].cells)
         self._corners = next((names for names in _CORNERS if set(names) <= self._columns), None)
+        self._order, self._find = order, lru_cache(1)(self._finder.find)  # a photo's rows adjoin
+        self._of_heads = not self._columns.isdisjoint(_HEAD_CORNERS)
+        if self._of_heads:
+            self._require(_HEAD_CORNERS)
+        if len(self._columns.intersection(_QUATERNION)) > 1:
+            self._require(_QUATERNION)
+        self._has_quaternions = self._columns.issuperset(_QUATERNION)
 
     @property
     def task(self) -> Task:
         """What the columns are evidently for."""
-        angles, classes = self._columns.issuperset(_ANGLES), "label" in self._columns
+        angles = self._has_quaternions or self._columns.issuperset(_ANGLES)
+        classes = "label" in self._columns
+        if self._of_heads and not classes:
+            return "head" if angles and "clear" not in self._columns else "detector"
         if angles and classes:
             raise CbofError(
                 f"{self._path} has both angles and labels: say --task pose or --task classification"
@@ -78,8 +95,34 @@ class LabelsCsv:
         )
 
     def poses(self) -> list[PosedFace]:
-        self._require(_ANGLES)
+        self._require(_QUATERNION if self._has_quaternions else _ANGLES)
         return list(read_each(self._pose, self._rows))
+
+    def heads(self) -> list[PosedHead]:
+        """The rows that have a rotation. A table's only box is taken for the whole head's."""
+        self._require(_HEAD_CORNERS if self._of_heads else self._corners or _HEAD_CORNERS)
+        yaw_only = not self._has_quaternions and self._columns.isdisjoint(_ANGLES[1:])
+        columns = _QUATERNION if self._has_quaternions else _ANGLES[: 1 if yaw_only else 3]
+        self._require(columns)
+
+        def posed(row: Row) -> PosedHead:
+            if not (box := self._box(row, whole_head=True)):
+                raise CbofError(f"{row.place}: a head needs its box")
+            return PosedHead(
+                self._photo(row),
+                rotation.from_angles(_degrees(row, "yaw"), 0, 0) if yaw_only else self._turn(row),
+                Square.around(box),
+                _split(row),
+                row.cells.get("person", ""),
+                abs(_degrees(row, "uncertainty")) if row.cells.get("uncertainty") else 0.0,
+                _degrees(row, "elevation") if row.cells.get("elevation") else None,
+                yaw_only,
+            )
+
+        rows = [row for row in self._rows if any(row.cells[x] for x in columns) and _clear(row)]
+        if not rows:
+            raise CbofError(f"{self._path} has no clear head with a rotation")
+        return list(read_each(posed, rows))
 
     def classes(self) -> list[Labelled]:
         self._require(["label"])
@@ -113,17 +156,22 @@ class LabelsCsv:
         return list(read_each(labelled, self._rows))
 
     def scenes(self) -> list[Scene]:
-        """A row for each face, or one with no box for a photo that has none."""
-        self._require(self._corners or _CORNERS[0])
-        faces: dict[tuple[Path, str], list[Square]] = defaultdict(list)
-        rows = read_each(lambda row: (self._photo(row), _split(row), self._box(row)), self._rows)
-        for photo, split, box in rows:
-            faces[photo, split] += [Square.around(box)] if box else []
+        """A row for each face or head, or one with no box for a photo that has none."""
+        self._require(_HEAD_CORNERS if self._of_heads else self._corners or _CORNERS[0])
+        faces: dict[tuple[Path, str], list[tuple[Square, bool]]] = defaultdict(list)
+
+        def marked(row: Row) -> tuple[Path, str, Box | None, bool]:
+            return self._photo(row), _split(row), self._box(row, whole_head=True), _clear(row)
+
+        for photo, split, box, clear in read_each(marked, self._rows):
+            faces[photo, split] += [(Square.around(box), clear)] if box else []
         if twice := [photo for photo, n in Counter(photo for photo, _ in faces).items() if n > 1]:
             raise CbofError(f"{self._path}: the rows of {twice[0].name} are in different splits")
         return [
-            Scene(photo, tuple(squares), (True,) * len(squares), split)
-            for (photo, split), squares in faces.items()
+            Scene(
+                photo, tuple(x for x, _ in marks), tuple(x for _, x in marks), split, self._of_heads
+            )
+            for (photo, split), marks in faces.items()
         ]
 
     def _require(self, columns: Sequence[str]) -> None:
@@ -133,35 +181,61 @@ class LabelsCsv:
 
     def _pose(self, row: Row) -> PosedFace:
         photo, box = self._photo(row), self._box(row)
-        yaw, pitch, roll = angles = (row.number("yaw"), row.number("pitch"), row.number("roll"))
-        if max(map(abs, angles)) > 360:
-            raise CbofError(f"{row.place}: angles are degrees within ±360, not {angles}")
-        if abs(yaw) > 90:  # the same rotation, as the model will report it
-            angles = rotation.to_angles(rotation.from_angles(yaw, pitch, roll))
         square = Square.around(box) if box else None
+        if self._has_quaternions or self._order != "aflw" or abs(_degrees(row, "yaw")) > 90:
+            angles = rotation.to_angles(self._turn(row))  # as they are scored
+        else:
+            angles = _angles(row)
+        if self._of_heads and not square and (head := self._box(row, whole_head=True)):
+            square = face_of(Square.around(head), self._turn(row))
         return PosedFace(photo, angles, square, _split(row), row.cells.get("person", ""))
+
+    def _turn(self, row: Row) -> Quaternion:
+        if not self._has_quaternions:
+            return rotation.from_angles(*_angles(row), self._order)
+        x, y, z, w = map(row.number, _QUATERNION)
+        if not 0.9 < math.hypot(x, y, z, w) < 1.1:
+            raise CbofError(f"{row.place}: the quaternion {x, y, z, w} is not of length 1")
+        return rotation.normalised(x, y, z, w)
 
     def _photo(self, row: Row) -> Path:
         name = row.cells["file"]
-        if photo := self._finder.find(name):
+        if photo := self._find(name):
             return photo
         raise CbofError(f"{row.place}: there is no photo {name!r} in {self._finder.folder}")
 
-    def _box(self, row: Row) -> Box | None:
-        if self._corners is None:
+    def _box(self, row: Row, whole_head: bool = False) -> Box | None:
+        corners = _HEAD_CORNERS if whole_head and self._of_heads else self._corners
+        if corners is None:
             if any(len(self._columns & set(names)) > 2 for names in _CORNERS) or any(
                 names <= self._columns for names in _CORNER_OR_CENTRE
             ):
                 raise CbofError(f"{self._path}: a box needs the columns x0, y0, x1 and y1")
             return None
-        if not any(row.cells[corner] for corner in self._corners):
+        if not any(row.cells[corner] for corner in corners):
             return None
-        x0, y0, x1, y1 = map(row.number, self._corners)
+        x0, y0, x1, y1 = map(row.number, corners)
         if x1 <= x0 or y1 <= y0:
             raise CbofError(f"{row.place}: the box {x0, y0, x1, y1} is empty")
         if max(x1 - x0, y1 - y0) <= 1:
             raise CbofError(f"{row.place}: boxes are in pixels, not from 0 to 1")
         return x0, y0, x1, y1
+
+
+def _degrees(row: Row, column: str) -> float:
+    if abs(angle := row.number(column)) > 360:
+        raise CbofError(f"{row.place}: angles are degrees within ±360, not {angle:g}")
+    return angle
+
+
+def _angles(row: Row) -> Vector:
+    return _degrees(row, "yaw"), _degrees(row, "pitch"), _degrees(row, "roll")
+
+
+def _clear(row: Row) -> bool:
+    if (text := row.cells.get("clear", "")).lower() not in _CLEAR:
+        raise CbofError(f"{row.place}: clear is {text!r}, not 1 or 0")
+    return _CLEAR[text.lower()]
 
 
 def _split(row: Row) -> str:

@@ -6,25 +6,35 @@ from pathlib import Path
 
 from cbof.model.data import aflw, biwi, fitted_faces, listed_sets, mnist, pointing04, wider
 from cbof.model.data.class_folders import read_class_folders
-from cbof.model.data.items import Labelled, PosedFace, Scene
+from cbof.model.data.items import Labelled, PosedFace, PosedHead, Scene
 from cbof.model.data.labels_csv import LabelsCsv, find_labels
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.inference.metadata import Task
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Of `faces`, `scenes` and `photos`, only the one that suits the task is filled."""
+    """Of `faces`, `heads`, `scenes` and `photos`, only the one that suits the task is filled."""
 
     layout: str
     task: Task
     faces: Sequence[PosedFace] = ()
     scenes: Sequence[Scene] = ()
     photos: Sequence[Labelled] = ()
+    heads: Sequence[PosedHead] = ()
 
 
-def read_data(data: Path, task: Task | None = None, targets: Sequence[str] = ()) -> Dataset:
-    """`targets` are a regression's columns. Without them or a `task`, the data decides."""
+def read_data(
+    data: Path,
+    task: Task | None = None,
+    targets: Sequence[str] = (),
+    angles: AngleOrder | None = None,
+) -> Dataset:
+    """`targets` are a regression's columns. Without them or a `task`, the data decides.
+
+    `angles` is the order of a CSV's, where it has no quaternions: AFLW's, unless given.
+    """
     if targets and task not in (None, "regression"):
         raise CbofError(f"--target is for regression, not {task}")
     task = "regression" if targets else task
@@ -32,7 +42,7 @@ def read_data(data: Path, task: Task | None = None, targets: Sequence[str] = ())
         raise CbofError("a regression needs --target, the column of numbers to learn")
     published = _published(data) if data.is_dir() else None
     if not published and (labels := find_labels(data)):
-        return _from_table(LabelsCsv(labels), task, targets)
+        return _from_table(LabelsCsv(labels, angles or "aflw"), task, targets)
     dataset = published or _from_photos(data)
     if task not in (None, dataset.task):
         raise CbofError(f"{data} holds {dataset.layout}, which is for {dataset.task}, not {task}")
@@ -58,6 +68,8 @@ def _from_table(table: LabelsCsv, task: Task | None, targets: Sequence[str]) -> 
     task = task or table.task
     if task == "pose":
         return Dataset("a CSV", task, table.poses())
+    if task == "head":
+        return Dataset("a CSV", task, heads=table.heads())
     if task == "detector":
         return Dataset("a CSV", task, scenes=table.scenes())
     return Dataset("a CSV", task, photos=table.values(targets) if targets else table.classes())

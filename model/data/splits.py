@@ -2,14 +2,14 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from cbof.model.data.items import Labelled, PosedFace, Scene
+from cbof.model.data.items import Labelled, PosedFace, PosedHead, Scene
 from cbof.runtime.errors import CbofError
 
-Item = TypeVar("Item", PosedFace, Scene, Labelled)
+Item = TypeVar("Item", PosedFace, PosedHead, Scene, Labelled)
 
 _FACES_HELD_OUT, _PHOTOS_HELD_OUT = 20, 10  # one in this many
 
@@ -29,6 +29,17 @@ def train_and_val(items: Sequence[Item], data: Path) -> tuple[list[Item], list[I
     return train, val
 
 
+def with_more(
+    train: list[Item], val: list[Item], more: Mapping[Path, Sequence[Item]]
+) -> tuple[list[Item], list[Item]]:
+    """Add other sets. None of theirs is held out, unless it is marked so."""
+    for data, items in more.items():
+        if not (unheld := [item for item in items if item.split in ("train", "")]):
+            raise CbofError(f"{data} is for testing only: it has nothing to train on")
+        train, val = train + unheld, val + [item for item in items if item.split == "val"]
+    return train, val
+
+
 def to_test(items: Sequence[Item]) -> tuple[list[Item], str]:
     """The items, and a few words on which they are."""
     for split in ("test", "val"):
@@ -38,7 +49,7 @@ def to_test(items: Sequence[Item]) -> tuple[list[Item], str]:
 
 
 def _group(item: Item) -> str | Path:
-    return item.person if isinstance(item, PosedFace) and item.person else item.photo
+    return item.person if isinstance(item, PosedFace | PosedHead) and item.person else item.photo
 
 
 def _held_out(items: Sequence[Item]) -> set[str | Path]:

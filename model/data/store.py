@@ -1,10 +1,14 @@
 """Photos decoded once, and kept on disk so that memory does not grow with the data."""
 
+import math
 import mmap
 import tempfile
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import accumulate
+from random import Random
 
 import numpy as np
 
@@ -18,6 +22,8 @@ from cbof.runtime.images import Image, read_photo, to_grey
 
 _CONTEXT = 2.4  # face sides kept around a boxed face: more than any augmented crop reaches
 _LARGEST_FACE = 160
+_CROWD = 12  # more heads than this in one photo teach little more
+_EMPTY_WORTH = 9  # a photo of nobody is all varied background
 _MOST_MAPPED, _MAPPED_AROUND_A_READ = 2**25, 2**16  # bytes
 
 
@@ -61,22 +67,24 @@ class FaceStore:
 
     def _surroundings(self, face: PosedFace) -> Image:
         grey = self._read_grey(face.photo)
-        height, width = grey.shape
-        x, y, side = face.square_in(height, width)
-        x0, y0, x1, y1 = Square(x, y, side * _CONTEXT).box
-        left, top = max(int(x0), 0), max(int(y0), 0)
-        right, bottom = min(int(x1) + 1, width), min(int(y1) + 1, height)
-        step = max(side / _LARGEST_FACE, 1.0)
-        size = (max(round((right - left) / step), 1), max(round((bottom - top) / step), 1))
-        centre = ((left + right) / 2, (top + bottom) / 2)
-        self.squares.append(
-            Square(
-                (x - centre[0]) / step + size[0] / 2,
-                (y - centre[1]) / step + size[1] / 2,
-                side / step,
-            )
-        )
-        return resample(grey, centre, step, size)
+        kept, square = surroundings(grey, face.square_in(*grey.shape), _CONTEXT, _LARGEST_FACE)
+        self.squares.append(square)
+        return kept
+
+
+def surroundings(
+    image: Image, square: Square, context: float, largest: float
+) -> tuple[Image, Square]:
+    """The `context` sides around a square, shrunk until it is at most `largest`, and its place."""
+    (x, y, side), (height, width) = square, image.shape[:2]
+    x0, y0, x1, y1 = Square(x, y, side * context).box
+    left, top = max(int(x0), 0), max(int(y0), 0)
+    right, bottom = min(int(x1) + 1, width), min(int(y1) + 1, height)
+    step = max(side / largest, 1.0)
+    size = (max(round((right - left) / step), 1), max(round((bottom - top) / step), 1))
+    centre = ((left + right) / 2, (top + bottom) / 2)
+    x, y = (x - centre[0]) / step + size[0] / 2, (y - centre[1]) / step + size[1] / 2
+    return resample(image, centre, step, size), Square(x, y, side / step)
 
 
 class SceneStore:
@@ -92,14 +100,43 @@ class SceneStore:
 
     def clear_faces(self, smallest: float) -> list[tuple[int, Square]]:
         """Each clear face from `smallest` pixels up, with its photo's index."""
-        faces = [
+        return [
             (index, Square(*square))
             for index, (squares, clear) in enumerate(zip(self.squares, self.clear, strict=True))
             for square in squares[clear & (squares[:, 2] >= smallest)].tolist()
         ]
-        if not faces:
-            raise CbofError(f"the scenes hold no clear face of {smallest:g} px or more")
-        return faces
+
+
+class SceneSets:
+    """Several sets of scenes. A large one is drawn more often, but does not drown the others."""
+
+    def __init__(self, sets: Sequence[Sequence[Scene]], smallest: float) -> None:
+        self.stores = list(read_each(SceneStore, sets))
+        self.marked = [store.clear_faces(smallest) for store in self.stores]
+        if not any(self.marked):
+            raise CbofError(f"the scenes hold no clear face or head of {smallest:g} px or more")
+        # Large ones are few but sharp, and can be shown at any size.
+        self._sharpness = [
+            list(accumulate(min(square.side, 80) for _, square in marked)) for marked in self.marked
+        ]
+        self._marked_shares = [
+            math.sqrt(sum(min(n, _CROWD) for n in Counter(index for index, _ in marked).values()))
+            for marked in self.marked
+        ]
+        self._photo_shares = [
+            math.sqrt(sum(1 if scene.squares else _EMPTY_WORTH for scene in scenes))
+            for scenes in sets
+        ]
+
+    def some_marked(self, random: Random) -> tuple[SceneStore, int, Square]:
+        """A clear face or head, with its photo's store and index."""
+        (which,) = random.choices(range(len(self.stores)), self._marked_shares)
+        ((index, square),) = random.choices(self.marked[which], cum_weights=self._sharpness[which])
+        return self.stores[which], index, square
+
+    def some_photo(self, random: Random) -> tuple[SceneStore, int]:
+        (store,) = random.choices(self.stores, self._photo_shares)
+        return store, random.randrange(len(store))
 
 
 def _grey_scene(scene: Scene) -> Image:

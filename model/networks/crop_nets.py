@@ -1,32 +1,27 @@
-"""The pose network and the face detector."""
+"""The pose network."""
 
 import torch
 from torch import Tensor, nn
 
 from cbof.model.layers.baselines import make_pooling
-from cbof.model.layers.blocks import ConvNorm, Network, Residual, small_block
+from cbof.model.layers.blocks import Network, Residual, small_block
 from cbof.runtime.errors import CbofError
 
 _MIRROR_SIGNS = (1.0, -1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, 1.0)
 
 
-class PoseNet(Network):
-    """Grey crops of any size -> N x 10.
-
-    A row holds R's first two columns (6), the correction to the face's square (right, down,
-    log scale), and the logit that this is a face. Once trained, a `mirrored` network also looks
-    at each crop's mirror image and gives the mean, at twice the cost.
-    """
+class CropNet(Network):
+    """Grey crops of any size -> a row each, which is `start` before any training."""
 
     def __init__(
         self,
-        width: int = 64,
-        codewords: int = 32,
-        grid: int = 2,
-        hidden: int = 160,
-        pooling: str = "cbof",
-        blocks: int = 2,
-        mirrored: bool = False,
+        start: Tensor,
+        width: int,
+        codewords: int,
+        grid: int,
+        hidden: int,
+        pooling: str,
+        blocks: int,
     ) -> None:
         super().__init__()
         self.arguments = {
@@ -36,30 +31,22 @@ class PoseNet(Network):
             "hidden": hidden,
             "pooling": pooling,
             "blocks": blocks,
-            "mirrored": mirrored,
         }
         self.backbone = nn.Sequential(*small_block(1, width, blocks))
         self.pool = make_pooling(pooling, width, codewords, grid)
-        answer = nn.Linear(hidden, 10)
+        answer = nn.Linear(hidden, len(start))
         self.head = nn.Sequential(
             nn.BatchNorm1d(self.pool.out_features),
             nn.Linear(self.pool.out_features, hidden),
             nn.ReLU(),
             answer,
         )
-        with torch.no_grad():  # start at a frontal, centred face
+        with torch.no_grad():
             answer.weight *= 0.1
-            answer.bias.copy_(torch.tensor([1.0, 0, 0, 0, 1, 0, 0, 0, 0, 0]))
+            answer.bias.copy_(start)
 
     def forward(self, *batches: Tensor) -> Tensor:
         """Answer for one batch or, row after row, for batches of several resolutions."""
-        if self.training or not self.arguments["mirrored"]:
-            return self._answers(*batches)
-        pairs = (torch.cat([x, x.flip(3)], 1).reshape(-1, 1, *x.shape[2:]) for x in batches)
-        answers = self._answers(*pairs).reshape(-1, 2, 10)
-        return (answers[:, 0] + answers[:, 1] * answers.new_tensor(_MIRROR_SIGNS)) / 2
-
-    def _answers(self, *batches: Tensor) -> Tensor:
         pooled = torch.cat([self.pool(features) for features in self.backbone(list(batches))])
         with torch.autocast(batches[0].device.type, enabled=False):  # bfloat16 steps by 0.4°
             answers: Tensor = self.head(pooled.to(batches[0].dtype))
@@ -86,31 +73,31 @@ class PoseNet(Network):
         self.head = nn.Sequential(linear, *rest)
 
 
-class DetectorNet(Network):
-    """A grey image of any size -> N x 4 x H/8 x W/8.
+class PoseNet(CropNet):
+    """Grey crops of a face -> N x 10.
 
-    A cell holds the logit of a face, its centre's offset in cells (right, down), and the log of
-    its side in cells. It sees faces of 16 to 40 px; the runtime supplies the pyramid.
+    A row holds R's first two columns (6), the correction to the face's square (right, down,
+    log scale), and the logit that this is a face. Once trained, a `mirrored` network also looks
+    at each crop's mirror image and gives the mean, at twice the cost.
     """
 
-    def __init__(self, width: int = 32) -> None:
-        super().__init__()
-        self.arguments = {"width": width}
-        self.backbone = nn.Sequential(
-            ConvNorm(1, width // 4, stride=2),
-            ConvNorm(width // 4, width // 2, stride=2),
-            ConvNorm(width // 2, width // 2),
-            ConvNorm(width // 2, width, stride=2),
-            Residual(width),
-            ConvNorm(width, width),
-        )
-        self.head = nn.Conv2d(width, 4, 1)
-        with torch.no_grad():  # start at "faces are rare, and about 22 px"
-            self.head.weight *= 0.1
-            self.head.get_parameter("bias").copy_(torch.tensor([-4.0, 0, 0, 1]))
+    def __init__(
+        self,
+        width: int = 64,
+        codewords: int = 32,
+        grid: int = 2,
+        hidden: int = 160,
+        pooling: str = "cbof",
+        blocks: int = 2,
+        mirrored: bool = False,
+    ) -> None:
+        frontal = torch.tensor([1.0, 0, 0, 0, 1, 0, 0, 0, 0, 0])
+        super().__init__(frontal, width, codewords, grid, hidden, pooling, blocks)
+        self.arguments["mirrored"] = mirrored
 
-    def forward(self, images: Tensor) -> Tensor:
-        (features,) = self.backbone([images])
-        with torch.autocast(images.device.type, enabled=False):
-            cells: Tensor = self.head(features.to(self.head.weight.dtype))
-        return cells
+    def forward(self, *batches: Tensor) -> Tensor:
+        if self.training or not self.arguments["mirrored"]:
+            return super().forward(*batches)
+        pairs = (torch.cat([x, x.flip(3)], 1).reshape(-1, 1, *x.shape[2:]) for x in batches)
+        answers = super().forward(*pairs).reshape(-1, 2, 10)
+        return (answers[:, 0] + answers[:, 1] * answers.new_tensor(_MIRROR_SIGNS)) / 2

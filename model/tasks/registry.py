@@ -1,16 +1,17 @@
-"""From a user's data and choices to a run."""
+"""Each task's way from a recipe to a trainer."""
 
 from cbof.model.data.layouts import Dataset
-from cbof.model.tasks.photo import recipe as photos
-from cbof.model.tasks.pose import recipe as faces
+from cbof.model.tasks.detector.recipe import detector_trainer
+from cbof.model.tasks.head.recipe import head_trainer
+from cbof.model.tasks.photo.recipe import photo_trainer
+from cbof.model.tasks.pose.recipe import pose_trainer
 from cbof.model.training.cluster import Cluster
 from cbof.model.training.recipe import Recipe
 from cbof.model.training.trainer import Trainer
 
-__all__ = ["Recipe", "make_trainer"]
+_TRAINERS = {"pose": pose_trainer, "head": head_trainer, "detector": detector_trainer}
 
 
 def make_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
     """Decodes every photo, so that a bad one is named before the first step."""
-    make = {"pose": faces.pose_trainer, "detector": faces.detector_trainer}
-    return make.get(data.task, photos.photo_trainer)(recipe, data, cluster)
+    return _TRAINERS.get(data.task, photo_trainer)(recipe, data, cluster)

@@ -11,7 +11,9 @@ import safetensors.torch
 from torch import Tensor
 
 from cbof.model.layers.blocks import Network
-from cbof.model.networks.crop_nets import DetectorNet, PoseNet
+from cbof.model.networks.crop_nets import PoseNet
+from cbof.model.networks.detector_nets import DetectorNet, FirstDetectorNet
+from cbof.model.networks.head_net import HeadNet
 from cbof.model.networks.photo_net import PhotoNet
 from cbof.model.tdp.network import TdpNet
 from cbof.runtime.errors import CbofError, first_line
@@ -23,7 +25,9 @@ BEST, LAST = "best.safetensors", "last.safetensors"
 _NETWORK = "network."
 _KINDS: dict[str, type[Network]] = {
     "pose": PoseNet,
-    "detector": DetectorNet,
+    "head": HeadNet,
+    "detector": FirstDetectorNet,
+    "patch-detector": DetectorNet,
     "photo": PhotoNet,
     "tdp": TdpNet,
 }

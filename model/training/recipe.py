@@ -6,17 +6,19 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cbof.model.data.items import Labelled, PosedFace, Scene
+from cbof.model.data.items import Labelled, PosedFace, PosedHead, Scene
 from cbof.model.training.checkpoint import BEST, LAST, Checkpoint, checkpoint_file
 from cbof.model.training.trainer import Settings
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import check_outputs
+from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.inference.metadata import Task
 
 Value = TypeVar("Value")
 
 # A width divides the whole distance, so a small change in it moves every vote.
 _SIGMA_SHARE = 0.1
+_NOT_LABELS = ("photo", "pixels", "of_heads")
 _ALWAYS = ("data", "out", "seed", "credit", "terms", "init")
 SCHEDULE = ("epochs", "batch", "learning_rate", "backbone_rate", "warm_up", "optimiser")
 CODEBOOK = ("pooling", "codewords", "grid", "codebook_init", "codebook_rate", "sigma_rate")
@@ -35,7 +37,8 @@ class Recipe:
     resolutions: tuple[int, ...] | None = None
     target: Sequence[str] | None = None
     augment: str | None = None
-    scenes: Path | None = None
+    angles: AngleOrder | None = None
+    scenes: Sequence[Path] | None = None
     detector: str | None = None
     also: Sequence[Path] | None = None
     portraits: Path | None = None
@@ -101,7 +104,7 @@ class Recipe:
 
     def settings(
         self,
-        items: Iterable[PosedFace | Scene | Labelled],
+        items: Iterable[PosedFace | PosedHead | Scene | Labelled],
         resolutions: tuple[int, ...],
         choices: dict[str, Any],
         *,
@@ -139,10 +142,10 @@ def given(value: Value | None, default: Value) -> Value:
     return default if value is None else value
 
 
-def checksum(items: Iterable[PosedFace | Scene | Labelled]) -> str:
+def checksum(items: Iterable[PosedFace | PosedHead | Scene | Labelled]) -> str:
     """Of the labels and the photos' names, but not of the folder that they are in."""
     digest = hashlib.sha256()
     for item in items:
-        labels = [getattr(item, x.name) for x in fields(item) if x.name not in ("photo", "pixels")]
+        labels = [getattr(item, x.name) for x in fields(item) if x.name not in _NOT_LABELS]
         digest.update(ascii((item.photo.name, labels)).encode())
     return digest.hexdigest()[:12]

@@ -19,6 +19,7 @@ from cbof.model.training.cluster import Cluster
 from cbof.model.training.optimiser import Optimiser, part_of
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.errors import CbofError
+from cbof.runtime.inference.coverage import Coverage
 from cbof.runtime.inference.metadata import Description, Rung, Task
 
 _RAMP = 0.02  # of the run, over which the rate rises
@@ -33,6 +34,9 @@ class TrainingTask(Protocol):
     preprocessing: Preprocessing
     class_names: tuple[str, ...]
     steps_per_epoch: int
+
+    @property
+    def coverage(self) -> Coverage | None: ...
 
     def loss(self, network: nn.Module, step: int, done: float, random: Random) -> Tensor: ...
     def validate(self, network: nn.Module) -> tuple[Rung, ...]: ...
@@ -94,6 +98,7 @@ class Trainer:
             task.class_names,
             sum(parameter.numel() for parameter in network.parameters()),
             settings.to_record() | {"processes": cluster.processes},
+            coverage=task.coverage,
         )
         # Tensors, so that one dictionary of them is all that a resumed run needs.
         self._step, self._first_loss = torch.tensor(0), torch.tensor(0.0)

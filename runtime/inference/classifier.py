@@ -1,9 +1,8 @@
 """Frames in, classes or values out."""
 
-import logging
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from time import perf_counter
 
@@ -12,20 +11,18 @@ import numpy as np
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike
 from cbof.runtime.images import Image, as_frame, read_photo
-from cbof.runtime.inference.metadata import PHOTO_TASKS, Rung
+from cbof.runtime.inference.metadata import PHOTO_TASKS
 from cbof.runtime.inference.model_file import Model
 from cbof.runtime.results import Prediction, Result
-from cbof.runtime.scheduling.budget import Budget, Planner, Subject
-from cbof.runtime.scheduling.costs import Clock, Costs, quickest_times
-from cbof.runtime.scheduling.timekeeper import Timekeeper
+from cbof.runtime.scheduling.budget import Budget
+from cbof.runtime.scheduling.costs import Clock, quickest_times, rising
+from cbof.runtime.scheduling.ladder import Ladder
+from cbof.runtime.scheduling.planner import Subject
+from cbof.runtime.scheduling.scheduler import Scheduler
 from cbof.runtime.sources import open_source
 from cbof.runtime.sources.frame import Frame
 
-_log = logging.getLogger("cbof")
-
-_UPKEEP = 2e-5  # seconds; a first guess
 _HEADROOM = 1.3  # a single look cannot be cut short, so it is planned with room for noise
-_SHORT_FRAMES_BEFORE_WARNING = 5
 
 
 class Classifier:
@@ -98,11 +95,12 @@ class Classifier:
 
     @cached_property
     def _chooser(self) -> "Chooser":
-        ladder = [x for x in self._described.ladder if self._fixed in (None, x.resolution)]
-        if not self._described.validated:
-            ladder = [Rung(rung.resolution, -rung.resolution) for rung in ladder]
+        variants = self._described.variants(self.model.path.name)
+        ladder = Ladder(x for x in variants if self._fixed in (None, x.resolution))
         image = np.full((720, 1280, 3), 110, np.uint8)
-        looks = {rung.resolution: partial(self._look, image, rung.resolution) for rung in ladder}
+        looks: dict[object, Callable[[], object]] = {
+            x: partial(self._look, image, x.resolution) for x in ladder.variants
+        }
         return Chooser(ladder, quickest_times(looks, perf_counter), perf_counter)
 
     def _process(self, frame: Frame) -> Result:
@@ -132,34 +130,23 @@ class Classifier:
 
 
 class Chooser:
-    """The budget's policy for one look a frame: `choose`, look, then `finish`."""
+    """The scheduler for one look a frame: `choose`, look, then `finish`."""
 
-    def __init__(self, ladder: list[Rung], seconds: dict[int, float], clock: Clock) -> None:
-        self._seconds, self._keeper = seconds, Timekeeper(clock, _UPKEEP)
-        self._planner = Planner(ladder, Costs(seconds, {}, 0.0))
-        self._resolution = self._planner.resolutions[-1]
-        self._short_frames, self._warned = 0, False
+    def __init__(self, ladder: Ladder, seconds: Mapping[object, float], clock: Clock) -> None:
+        self._rungs, self._scheduler = (
+            ladder.suited_to(math.inf),
+            Scheduler(rising(ladder, seconds), clock),
+        )
+        self._variant = self._rungs[-1]
 
     def choose(self, started: float, budget: float) -> int:
-        keeper, resolutions = self._keeper, self._planner.resolutions
-        keeper.begin(started, budget)
-        needed = keeper.budget_for(self._seconds[resolutions[0]])
-        self._short_frames = self._short_frames + 1 if needed > budget else 0
-        if self._short_frames >= _SHORT_FRAMES_BEFORE_WARNING and not self._warned:
-            self._warned = True
-            _log.warning(
-                "A budget of %.3g ms is too small; the smallest that would do is %.2f ms",
-                budget * 1000,
-                needed * 1000,
-            )
-        subject = Subject(math.inf, self._resolution)
-        time, held_back = keeper.plannable(0)
-        (planned,) = self._planner.choose([subject], (time - held_back) / _HEADROOM, 0.0)
-        cheaper = resolutions[resolutions.index(planned) :: -1]
-        self._resolution = next((x for x in cheaper if keeper.fits(self._seconds[x])), cheaper[-1])
-        self._start = keeper.clock()
-        return self._resolution
+        scheduler = self._scheduler
+        scheduler.begin(started, budget)
+        scheduler.check_budget(scheduler.costs[self._rungs[0]])
+        (planned,) = scheduler.plan([Subject(self._rungs, self._variant)], headroom=_HEADROOM)
+        self._variant, self._start = scheduler.affordable(self._rungs, planned), scheduler.clock()
+        return self._variant.resolution
 
     def finish(self) -> float:
-        self._keeper.count(self._start, self._seconds[self._resolution])
-        return self._keeper.finish(could_fit=not self._short_frames)
+        self._scheduler.count(self._start, self._scheduler.costs[self._variant])
+        return self._scheduler.finish()

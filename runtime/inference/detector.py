@@ -1,4 +1,4 @@
-"""Face detectors: ours, or a YuNet file. Both answer for one tile at a time."""
+"""Detectors: ours, or a YuNet file. Both answer for one tile at a time."""
 
 from pathlib import Path
 from typing import Protocol
@@ -9,16 +9,20 @@ from cbof.runtime.crop import resample
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike
 from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.head_shape import head_of
+from cbof.runtime.geometry.rotation import IDENTITY
 from cbof.runtime.images import Image, to_colour
 from cbof.runtime.inference.cells import Detection, decode
+from cbof.runtime.inference.coverage import FACE_COVERAGE, Coverage, Tile
 from cbof.runtime.inference.metadata import METADATA_KEY
 from cbof.runtime.inference.model_file import Model, bundled_models, model_path, open_onnx
-from cbof.runtime.tracking.search import SMALLEST_FACE, TILE_SHAPES, Tile
 
 
 class Detector(Protocol):
-    def detect(self, image: Image, tile: Tile) -> list[Detection]:
-        """Likely faces in the frame's pixels. The pose network has the last word on each."""
+    coverage: Coverage
+
+    def detect(self, image: Image, tile: Tile, threshold: float | None = None) -> list[Detection]:
+        """Likely heads in the frame's pixels, by default from the coverage's threshold up."""
         ...
 
 
@@ -33,30 +37,33 @@ def open_detector(detector: PathLike, threads: int, backend: str) -> Detector:
 
 
 class CellDetector:
-    threshold = 0.45  # on held-out photos, 0.35 doubles the leads and finds 1% more faces
-
     def __init__(self, model: Model) -> None:
-        self._model = model
+        assert model.description.coverage
+        self._model, self.coverage = model, model.description.coverage
 
-    def detect(self, image: Image, tile: Tile) -> list[Detection]:
+    def detect(self, image: Image, tile: Tile, threshold: float | None = None) -> list[Detection]:
         grey = resample(image, tile.centre, tile.step, tile.shape)
         cells = self._model.run(self._model.description.preprocessing.to_input(grey)[None, None])
         return [
-            (_in_frame(square, tile), score) for square, score in decode(cells[0], self.threshold)
+            (_in_frame(square, tile, self.coverage), score)
+            for square, score in decode(cells[0], threshold or self.coverage.threshold)
         ]
 
 
 class YuNet:
+    coverage = FACE_COVERAGE
+
     def __init__(self, path: Path) -> None:
         try:
             # OpenCV plans a network anew at each change of size, so every shape has its own.
             self._networks = {
-                shape: cv2.FaceDetectorYN.create(str(path), "", shape, 0.5) for shape in TILE_SHAPES
+                shape: cv2.FaceDetectorYN.create(str(path), "", shape, 0.5)
+                for shape in self.coverage.tile_shapes
             }
         except cv2.error as error:
             raise CbofError(f"OpenCV {cv2.__version__} cannot load detector {path}") from error
 
-    def detect(self, image: Image, tile: Tile) -> list[Detection]:
+    def detect(self, image: Image, tile: Tile, threshold: float | None = None) -> list[Detection]:
         window = resample(image, tile.centre, tile.step, tile.shape, convert=to_colour)
         _, rows = self._networks[tile.shape].detect(window)
         found = [
@@ -65,12 +72,12 @@ class YuNet:
         ]
         # A larger face may be cut by the tile's edge, and a coarser level sees it whole.
         return [
-            (_in_frame(face, tile), score)
+            (_in_frame(face, tile, self.coverage), score)
             for face, score in found
-            if 4 < face.side < 3 * SMALLEST_FACE
+            if 4 < face.side < 3 * self.coverage.smallest
         ]
 
 
-def _in_frame(square: Square, tile: Tile) -> Square:
-    x, y, side = square
+def _in_frame(square: Square, tile: Tile, coverage: Coverage) -> Square:
+    x, y, side = square if coverage.finds == "head" else head_of(square, IDENTITY)
     return Square((tile.left + x) * tile.step, (tile.top + y) * tile.step, side * tile.step)

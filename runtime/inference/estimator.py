@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple, get_args
+from pathlib import Path
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,42 +17,36 @@ from cbof.runtime.geometry.boxes import Box, Square
 from cbof.runtime.geometry.rotation import AngleOrder, Quaternion
 from cbof.runtime.images import Image, as_frame
 from cbof.runtime.inference.model_file import Model
+from cbof.runtime.inference.observation import Observation, of_face, of_head, probability
 from cbof.runtime.limits import MAX_FACES
+from cbof.runtime.scheduling.ladder import Ladder, Variant
 
-# A resolution over the face's side. On validation faces made small, error rises past this.
-MOST_UPSCALING = 3.0
+# Two variants' errors on a thousand validation faces differ by this share through chance alone.
+VALIDATION_NOISE = 0.03
 _BATCH = 16
 _DOUBLES = np.dtype(np.float64)
-_FURTHEST_CORRECTION = 0.5  # training shows the network nothing further off
 
 
 @dataclass(frozen=True, slots=True)
 class Pose:
     """Degrees. Positive yaw is toward the image's left, pitch is up, and roll is clockwise."""
 
-    box: Box  # brow to chin, where the network sees the face
+    box: Box  # brow to chin; from behind, where that would be
     yaw: float
     pitch: float
     roll: float
     quaternion: Quaternion  # x, y, z, w
-    confidence: float  # that this is a face
+    confidence: float  # that this is a head; from a face model, that it is a face
     resolution: int
-
-
-class Sighting(NamedTuple):
-    """What one run of the network saw."""
-
-    square: Square
-    rotation: Quaternion
-    confidence: float
-    resolution: int
-    crop: Image
+    head_box: Box
+    uncertainty: float  # the true yaw is within it about two times in three
+    model: str
 
 
 class PoseEstimator:
     """Head pose for people with their own detector.
 
-    >>> estimator = PoseEstimator("pose")
+    >>> estimator = PoseEstimator("pose")  # boxes of faces; "head" takes whole heads, from any side
     >>> for pose in estimator.estimate(frame, [[412, 96, 530, 221]]):
     ...     print(pose.yaw, pose.pitch, pose.roll)
     """
@@ -61,60 +56,59 @@ class PoseEstimator:
         model: PathLike = "pose",
         threads: int = 1,
         backend: str = "auto",
-        angles: AngleOrder = "aflw",
+        angles: AngleOrder = "yaw-first",
     ) -> None:
         if angles not in get_args(AngleOrder):
-            raise CbofError(f"angles must be aflw or yaw-first, not {angles!r}")
-        self.model = Model(model, ("pose",), threads, backend)
-        self.angles = angles
-        self.ladder = tuple(sorted(self.model.description.ladder, key=lambda rung: rung.resolution))
+            raise CbofError(f"angles must be yaw-first or aflw, not {angles!r}")
+        self.model, self.angles = Model(model, ("pose", "head"), threads, backend), angles
+        description = self.model.description
+        self.name, self.takes_heads = Path(model).name, description.task == "head"
+        self.ladder = tuple(sorted(description.ladder, key=lambda rung: rung.resolution))
         self.resolutions = tuple(rung.resolution for rung in self.ladder)
-        self._best_first = sorted(self.ladder, key=lambda rung: rung.error)
-        self._preprocessing = self.model.description.preprocessing
+        self.variants = {x.resolution: x for x in description.variants(self.name)}
+        self._rungs = Ladder(self.variants.values(), VALIDATION_NOISE)
+        self._spread_scales = {rung.resolution: rung.spread_scale for rung in self.ladder}
+        self._preprocessing = description.preprocessing
 
     def estimate(self, frame: Image, boxes: ArrayLike, resolution: int | None = None) -> list[Pose]:
         """A pose for each `[x0, y0, x1, y1]`, by default at the best resolution for its size."""
         image = as_frame(frame)
         squares = _squares(boxes, image)
         if resolution is None:
-            runs = groupby(squares, self._best_resolution)
+            runs = groupby(squares, lambda square: self._rungs.suited_to(square.side)[-1])
             return [pose for best, run in runs for pose in self._poses(image, list(run), best)]
         if type(resolution) is not int or resolution not in self.resolutions:
             resolution = self.model.description.checked(resolution)
-        return self._poses(image, squares, resolution)
+        return self._poses(image, squares, self.variants[resolution])
 
-    def _best_resolution(self, square: Square) -> int:
-        limit = max(square.side * MOST_UPSCALING, self.resolutions[0])
-        return next(rung.resolution for rung in self._best_first if rung.resolution <= limit)
+    def _poses(self, image: Image, squares: list[Square], variant: Variant) -> list[Pose]:
+        return [
+            Pose(
+                seen.face.box,
+                *rotation.to_angles(seen.rotation, self.angles),
+                seen.rotation,
+                probability(seen.logit),
+                variant.resolution,
+                seen.head.box,
+                seen.uncertainty,
+                self.name,
+            )
+            for start in range(0, len(squares), _BATCH)
+            for seen in self.observe(image, squares[start : start + _BATCH], variant)
+        ]
 
-    def _poses(self, image: Image, squares: list[Square], resolution: int) -> list[Pose]:
-        poses = []
-        for start in range(0, len(squares), _BATCH):
-            for seen in self.look(image, squares[start : start + _BATCH], resolution):
-                angles = rotation.to_angles(seen.rotation, self.angles)
-                poses.append(
-                    Pose(seen.square.box, *angles, seen.rotation, seen.confidence, resolution)
-                )
-        return poses
-
-    def look(self, image: Image, squares: Sequence[Square], resolution: int) -> list[Sighting]:
+    def observe(
+        self, image: Image, squares: Sequence[Square], variant: Variant
+    ) -> list[Observation]:
         """Run the network on input that is already checked."""
-        batch, crops = np.empty((len(squares), 1, resolution, resolution), np.float32), []
+        side, crops = variant.resolution, []
+        batch = np.empty((len(squares), 1, side, side), np.float32)
         for index, square in enumerate(squares):
-            crops.append(self._preprocessing.cut_into(batch[index], image, square, resolution))
-        return list(map(_sighting, self.model.run(batch).tolist(), squares, crops))
-
-
-def _sighting(row: list[float], square: Square, crop: Image) -> Sighting:
-    if not math.isfinite(sum(row)):
-        return Sighting(square, rotation.IDENTITY, 0.0, len(crop), crop)
-    correction = row[6:9]
-    if math.hypot(*correction) > _FURTHEST_CORRECTION:
-        correction = [min(max(x, -_FURTHEST_CORRECTION), _FURTHEST_CORRECTION) for x in correction]
-    confidence = (1 + math.tanh(row[9] / 2)) / 2
-    return Sighting(
-        square.moved(*correction), rotation.from_6d(row[:6]), confidence, len(crop), crop
-    )
+            crops.append(self._preprocessing.cut_into(batch[index], image, square, side))
+        rows = zip(self.model.run(batch).tolist(), squares, crops, strict=True)
+        if self.takes_heads:
+            return [of_head(*row, variant, self._spread_scales[side]) for row in rows]
+        return [of_face(*row, variant) for row in rows]
 
 
 def _squares(boxes: ArrayLike, image: Image) -> list[Square]:

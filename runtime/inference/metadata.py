@@ -8,15 +8,18 @@ from typing import Any, Literal, get_args
 
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.errors import CbofError
+from cbof.runtime.inference.coverage import FACE_COVERAGE, Coverage
+from cbof.runtime.scheduling.ladder import Variant
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "cbof"
 SMALLEST_RESOLUTION, LARGEST_RESOLUTION = 16, 1024
 
-Task = Literal["pose", "detector", "classification", "regression"]
+Task = Literal["pose", "head", "detector", "classification", "regression"]
 PHOTO_TASKS: tuple[Task, ...] = ("classification", "regression")
 ERROR_UNITS: dict[Task, str] = {
     "pose": "°",  # the mean absolute error of the three angles
+    "head": "°",  # the mean angle between the true and estimated rotations
     "detector": " (1 - AP)",
     "classification": "%",
     "regression": "",  # the mean absolute error, in the targets' own units
@@ -29,13 +32,15 @@ class Rung:
 
     resolution: int
     error: float  # in its task's `ERROR_UNITS`
+    # A head model's spread times this holds the true yaw two times in three, on validation data.
+    spread_scale: float = 1.0
 
 
 @dataclass(frozen=True)
 class Description:
     task: Task
     preprocessing: Preprocessing
-    ladder: tuple[Rung, ...]  # a detector's one resolution is the smallest face side it sees
+    ladder: tuple[Rung, ...]  # a detector's one resolution is the smallest side that it finds
     training_data: str
     terms: str
     class_names: tuple[str, ...] = ()  # or a regression's targets
@@ -45,6 +50,8 @@ class Description:
     checksum: tuple[int, ...] = ()  # how many bytes come before the metadata, and their CRC-32
     validated: bool = True  # false: the ladder's errors were never measured, and are zero
     precision: Literal["fp32", "int8"] = "fp32"  # of the convolutions
+    coverage: Coverage | None = None  # a detector's
+    format_version: int = FORMAT_VERSION  # of the file that it was read from
 
     @property
     def resolutions(self) -> tuple[int, ...]:
@@ -57,6 +64,16 @@ class Description:
             return max(self.resolutions)
         return min(self.ladder, key=lambda rung: (rung.error, rung.resolution)).resolution
 
+    def variants(self, name: str) -> list[Variant]:
+        """Where nothing was measured, a larger resolution is taken to be better."""
+        return [
+            Variant(
+                name, side, x.error if self.validated else 1 / side, (self.parameters + 1) * side**2
+            )
+            for x in self.ladder
+            for side in [x.resolution]
+        ]
+
     def checked(self, resolution: int) -> int:
         if resolution not in self.resolutions:
             offered = ", ".join(map(str, self.resolutions))
@@ -64,7 +81,7 @@ class Description:
         return int(resolution)
 
     def to_metadata(self) -> dict[str, str]:
-        return {METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})}
+        return {METADATA_KEY: json.dumps(asdict(self) | {"format_version": FORMAT_VERSION})}
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str], name: str) -> "Description":
@@ -73,7 +90,7 @@ class Description:
             raise CbofError(f"{name} was not made by cbof: it has no '{METADATA_KEY}' metadata")
         try:
             fields = json.loads(metadata[METADATA_KEY])
-            version = fields.pop("format_version")
+            version = fields["format_version"]
             if version <= FORMAT_VERSION:
                 return cls._from_fields(fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -88,11 +105,18 @@ class Description:
         scales = {name: tuple(wanted.get(name, ())) for name in ("mean", "deviation")}
         preprocessing = Preprocessing(**wanted | scales)
         ladder = tuple(
-            Rung(int(rung["resolution"]), float(rung["error"])) for rung in fields.pop("ladder")
+            Rung(int(x["resolution"]), float(x["error"]), float(x.get("spread_scale", 1)))
+            for x in fields.pop("ladder")
         )
+        if stated := fields.pop("coverage", None):
+            shapes = tuple((int(width), int(height)) for width, height in stated["tile_shapes"])
+            fields["coverage"] = Coverage(**stated | {"tile_shapes": shapes})
+        elif fields["task"] == "detector":
+            fields["coverage"] = FACE_COVERAGE
+        smallest = 1 if fields["task"] == "detector" else SMALLEST_RESOLUTION
         if not ladder or not all(
-            SMALLEST_RESOLUTION <= rung.resolution <= LARGEST_RESOLUTION
-            and math.isfinite(rung.error)
+            smallest <= rung.resolution <= LARGEST_RESOLUTION
+            and math.isfinite(rung.error + rung.spread_scale)
             for rung in ladder
         ):
             raise ValueError("the ladder is empty or out of range")

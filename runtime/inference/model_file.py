@@ -18,7 +18,6 @@ from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.inference.metadata import METADATA_KEY, PHOTO_TASKS, Description, Task
 from cbof.runtime.limits import MAX_THREADS
 from cbof.runtime.native import kernel_path
-from cbof.runtime.tracking.search import TILE_SHAPES
 
 _LARGEST_FILE = 2**31  # protobuf's own limit
 # How protobuf opens our metadata: its field's tag and length, then its key's.
@@ -27,7 +26,7 @@ _BUNDLED = resources.files("cbof.runtime") / "models"
 
 
 def bundled_models() -> list[str]:
-    """The names that stand for a model's path. Those of pose models begin with "pose"."""
+    """The names that stand for a model's path. A head model's begins "head", a face's "pose"."""
     return sorted(
         Path(file.name).stem for file in _BUNDLED.iterdir() if file.name.endswith(".onnx")
     )
@@ -53,8 +52,8 @@ def probe_input(description: Description) -> Floats:
 
 def input_shapes(description: Description) -> list[InputShape]:
     """Every input that the runtime will give a model."""
-    if description.task == "detector":
-        return [(1, height, width) for width, height in TILE_SHAPES]
+    if description.coverage:
+        return [(1, height, width) for width, height in description.coverage.tile_shapes]
     return [(description.preprocessing.channels, side, side) for side in description.resolutions]
 
 

@@ -9,7 +9,7 @@ _WORST_SLOWDOWN = 3.3  # from one frame to the next; anything more was an interr
 
 
 class Pace:
-    """How many times slower than its `Costs` the device now runs: up at once, down slowly."""
+    """How many times slower than when it was timed the device now runs: up at once, down slowly."""
 
     _JUMP = 1.25
     _REST_FRAMES = 20
@@ -68,29 +68,29 @@ class Reserve:
 
 
 class Timekeeper:
-    """Costs here are in `Costs`' seconds, and budgets in the clock's."""
+    """Costs are in seconds at the speed that the device had when they were timed."""
 
-    def __init__(self, clock: Clock, upkeep: float) -> None:
+    def __init__(self, clock: Clock, overhead: float) -> None:
         self.clock = clock
-        self.upkeep = upkeep  # the bookkeeping for a face, after the last step; it is learnt
+        self.overhead = overhead  # the bookkeeping for a subject, after the last step; it is learnt
         self._pace, self._reserve = Pace(), Reserve()
 
     def begin(self, started: float, budget: float) -> None:
         self._started, self.budget = started, budget
         self._spent = self.predicted = 0.0
         self._interrupted: tuple[float, float] | None = None  # one step's seconds, and its cost
-        self.faces = 0
+        self.subjects = 0
 
-    def plannable(self, faces: int) -> tuple[float, float]:
+    def plannable(self, subjects: int) -> tuple[float, float]:
         """The work that the whole budget would hold, and how much of that is held back."""
         if self.budget == math.inf:
             return math.inf, 0.0
         held_back = self.budget * (1 - _USABLE) + self._reserve.seconds
         pace = self._pace.typical
-        return self.budget / pace - (faces + 1) * self.upkeep, held_back / pace
+        return self.budget / pace - (subjects + 1) * self.overhead, held_back / pace
 
     def budget_for(self, cost: float) -> float:
-        return (cost + self.upkeep) * self._pace.cautious / _USABLE
+        return (cost + self.overhead) * self._pace.cautious / _USABLE
 
     def fits(self, cost: float, essential: bool = False) -> bool:
         """Whether this much more work, and the bookkeeping after it, would end in time.
@@ -101,7 +101,7 @@ class Timekeeper:
         if self.predicted:
             so_far = min(self._slowdown(), _WORST_SLOWDOWN * self._pace.typical)
             pace = max(pace, 1.1 * so_far)
-        end = self.clock() + (cost + (self.faces + 1) * self.upkeep) * pace
+        end = self.clock() + (cost + (self.subjects + 1) * self.overhead) * pace
         held_back = 0.0 if essential else self._reserve.seconds
         return end - self._started <= self.budget * _USABLE - held_back
 
@@ -121,12 +121,12 @@ class Timekeeper:
             return self._spent / self.predicted
         return (self._spent - spent) / (self.predicted - cost)
 
-    def finish(self, could_fit: bool) -> float:
+    def learn(self, could_fit: bool) -> float:
         """Learn from the frame, whose result is now ready, and return the time."""
         now = self.clock()
         if self.predicted:
-            upkeep = (now - self._worked_until) / (self.faces + 1) / self._pace.typical
-            self.upkeep += 0.1 * (min(upkeep, 3 * self.upkeep) - self.upkeep)
+            overhead = (now - self._worked_until) / (self.subjects + 1) / self._pace.typical
+            self.overhead += 0.1 * (min(overhead, 3 * self.overhead) - self.overhead)
             self._pace.observe(self._slowdown())
         if could_fit and self.budget < math.inf:
             self._reserve.observe(now - self._started, self.budget)

@@ -15,7 +15,7 @@ _SUBPIXEL_BITS = 4
 
 
 def drawn(result: Result) -> Image:
-    """A copy of the frame with each face's box, axes, id, yaw and resolution, and the latency."""
+    """A copy of the frame with each head's box, axes, id, yaw and resolution, and the latency."""
     image = to_colour(result.image).copy()
     scale = max(min(image.shape[:2]) / 1100, 0.36)
     for face in result.faces:
@@ -43,18 +43,18 @@ def axis_tips(pose: Quaternion) -> list[tuple[tuple[float, float], Colour]]:
 
 
 def _draw_face(image: Image, face: Face, scale: float) -> None:
-    x0, y0, x1, y1 = face.box
+    x0, y0, x1, y1 = face.head_box
     colour, thickness = _ID_COLOURS[(face.id - 1) % len(_ID_COLOURS)], max(round(scale * 3), 1)
     cv2.rectangle(
         image, (round(x0), round(y0)), (round(x1), round(y1)), colour, max(thickness - 1, 1)
     )
-    x, y, length = (x0 + x1) / 2, (y0 + y1) / 2, 0.7 * (x1 - x0)
+    x, y, length = (x0 + x1) / 2, (y0 + y1) / 2, 0.55 * (x1 - x0)
     for (right, down), axis_colour in axis_tips(face.quaternion):
         tip = _fixed_point(x + right * length, y + down * length)
         cv2.line(
             image, _fixed_point(x, y), tip, axis_colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS
         )
-    text = f"#{face.id} yaw {face.yaw:+.0f} {face.resolution}px"
+    text = f"#{face.id} yaw {face.yaw:+.0f} +/-{face.uncertainty:.0f} {face.resolution}px"
     _label(image, text, round(x0), round(y0 - 0.15 * length - 42 * scale), scale, colour)
 
 

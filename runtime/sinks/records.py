@@ -21,6 +21,8 @@ _FRAME_COLUMNS = ("frame", "time", "latency_ms", "budget_ms", "file", "age_ms", 
 _ROTATION = ("yaw", "pitch", "roll", "qx", "qy", "qz", "qw")
 _FACE_COLUMNS = ("id", "x0", "y0", "x1", "y1", *_ROTATION, "confidence", "resolution")
 _CAMERA_COLUMNS = (*(f"camera_{name}" for name in _ROTATION), "azimuth", "elevation")
+# Last, so that a reader that counts columns finds the others where they were.
+_HEAD_COLUMNS = ("head_x0", "head_y0", "head_x1", "head_y1", "uncertainty", "model")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
 _LIVE_BACKLOG = 1000  # frames
 
@@ -34,7 +36,7 @@ def json_line(record: dict[str, Any]) -> bytes:
 def csv_rows(record: dict[str, Any], header: bool) -> bytes:
     """A prediction's row, a row for each face, or one with empty face cells."""
     if "faces" in record:
-        columns: Sequence[str] = _FACE_COLUMNS + _CAMERA_COLUMNS
+        columns: Sequence[str] = _FACE_COLUMNS + _CAMERA_COLUMNS + _HEAD_COLUMNS
         rows = [_face_cells(face) for face in record["faces"]] or [[]]
     elif "values" in record:
         columns = [*map(_inert, record["values"]), "resolution"]
@@ -64,7 +66,11 @@ def _face_cells(face: dict[str, Any]) -> list[object]:
         return [pose["yaw"], pose["pitch"], pose["roll"], *pose["quaternion"]]
 
     cells = [face["id"], *face["box"], *turn(face), face["confidence"], face["resolution"]]
-    return cells + ([*turn(face["camera"]), *face["bearing"].values()] if "camera" in face else [])
+    if "camera" in face:
+        cells += [*turn(face["camera"]), *face["bearing"].values()]
+    else:
+        cells += [""] * len(_CAMERA_COLUMNS)
+    return [*cells, *face["head_box"], face["uncertainty"], _inert(face["model"], "./")]
 
 
 class RecordWriter:

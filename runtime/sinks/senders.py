@@ -15,7 +15,7 @@ from cbof.runtime.sinks.records import json_line
 
 _PORTS = {"mavlink": 14550, "opentrack": 4242, "udp": None}
 _FORMS = "mavlink://HOST:PORT, mavlink:///dev/ttyTHS1?baud=57600, opentrack://HOST:PORT or udp://HOST:PORT"
-_FACES_IN_A_DATAGRAM = 150  # at about 360 bytes each, under UDP's 65,507
+_FACES_IN_A_DATAGRAM, _LARGEST_DATAGRAM = 150, 65_507
 
 Rotated = TypeVar("Rotated", Face, CameraView)
 
@@ -75,7 +75,10 @@ class JsonSender(_Sender):
             replace(_yaw_first(face), camera=face.camera and _yaw_first(face.camera))
             for face in result.faces[:_FACES_IN_A_DATAGRAM]
         ]
-        self._link.send(json_line(replace(result, faces=faces).to_record()))
+        record = replace(result, faces=faces).to_record()
+        while len(line := json_line(record)) > _LARGEST_DATAGRAM and record.get("faces"):
+            del record["faces"][-1]
+        self._link.send(line)
 
 
 def _yaw_first(pose: Rotated) -> Rotated:

@@ -11,17 +11,17 @@ _BIN_RATIO = 1.005
 class Summary:
     def __init__(self) -> None:
         self.frames = self.dropped = self.late = 0
-        self.looks: Counter[int] = Counter()  # faces or frames measured, by resolution
-        self._subjects = "faces"
+        self.looks: Counter[tuple[str, int]] = Counter()  # heads or frames, by model and resolution
+        self._subjects = "heads"
         self._latencies: Counter[int] = Counter()
 
     def write(self, result: Result) -> None:
         self.frames += 1
         self.dropped += result.dropped or 0
         self.late += result.late
-        self.looks.update(face.resolution for face in result.faces)
+        self.looks.update((f"in {face.model} ", face.resolution) for face in result.faces)
         if result.prediction:
-            self.looks[result.prediction.resolution] += 1
+            self.looks["", result.prediction.resolution] += 1
             self._subjects = "frames"
         self._latencies[round(math.log(max(result.latency_ms, 1e-3), _BIN_RATIO))] += 1
 
@@ -40,10 +40,11 @@ class Summary:
     def __str__(self) -> str:
         total = self.looks.total()
         shares = ", ".join(
-            f"{count / total:.0%} at {side} px" for side, count in sorted(self.looks.items())
+            f"{count / total:.0%} {model}at {side} px"
+            for (model, side), count in sorted(self.looks.items())
         )
         return (
             f"{self.frames} frames, {self.dropped} dropped, {self.late} late; latency p50 "
             f"{self.latency_ms(0.5):.2f} ms, p99 {self.latency_ms(0.99):.2f} ms; "
-            + (f"{self._subjects} spent {shares}" if total else "no faces")
+            + (f"{self._subjects} spent {shares}" if total else "no heads")
         )

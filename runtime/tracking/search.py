@@ -1,40 +1,19 @@
-"""Looking for faces a tile at a time, so that the work spreads evenly over frames."""
+"""Looking for heads a tile at a time, so that the work spreads evenly over frames."""
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-Shape = tuple[int, int]  # width, height
+from cbof.runtime.inference.coverage import Coverage, Shape, Tile
 
-# Few and fixed, so that every one is timed and warm before the first frame. These waste
-# the fewest pixels on the common frame sizes from 480 x 270 to 1080p, without making a
-# frame spike.
-TILE_SHAPES: tuple[Shape, ...] = (
-    *((64, 64), (152, 80), (256, 112)),
-    *((216, 192), (256, 192), (344, 176)),
-)
-OVERLAP = 24  # tile pixels: a face on a seam is nearly whole on one side of it
-SMALLEST_FACE = 16  # tile pixels
-LEVEL_RATIO = 2.5  # between the pyramid's levels: each serves faces of 16 to 40 of its pixels
 SWEEP_SECONDS = 0.29  # a frame's wait on top of this is still under a third of a second
-
-_COARSEST_FIRST_STEP = 24 / SMALLEST_FACE
-_FIRST_LEVEL_PIXELS = 410_000  # 720p at that step
+# Smaller heads are far off, so they stay longer, and they are most of the search's cost. Their
+# levels are swept at this many pixels a second, but at least once a second.
+_DISTANT_HEAD, _DISTANT_RATE, _LONGEST_SWEEP = 20, 1e6, 1.0
 _WASTEFUL = 0.7
 
-
-class Tile(NamedTuple):
-    left: int  # in the level's pixels
-    top: int
-    shape: Shape
-    step: float  # frame pixels to one of the level's
-
-    @property
-    def centre(self) -> tuple[float, float]:
-        """In the frame's pixels."""
-        width, height = self.shape
-        return (self.left + width / 2) * self.step, (self.top + height / 2) * self.step
+Affordable = Callable[[Shape, float], bool]  # of a tile's shape and step
 
 
 class _Area(NamedTuple):
@@ -46,69 +25,86 @@ class _Area(NamedTuple):
     height: int
     step: float
 
-    def covered_by(self, shape: Shape) -> int:
-        return min(self.width, shape[0] - OVERLAP) * min(self.height, shape[1] - OVERLAP)
-
-    def efficiency(self, shape: Shape) -> float:
-        """The share of useful pixels, were the whole area cut into this shape."""
-        across = math.ceil(self.width / (shape[0] - OVERLAP))
-        down = math.ceil(self.height / (shape[1] - OVERLAP))
-        return self.width * self.height / (across * down * shape[0] * shape[1])
-
 
 class Sweep:
-    """The image pyramid of one frame size, from large faces to small, over and over."""
+    """Some levels of an image pyramid, from large heads to small, over and over."""
 
-    def __init__(self, width: int, height: int, finest_step: float | None = None) -> None:
-        # Small frames are cheap enough to search for faces under 24 px too.
-        step = finest_step or min(
-            max(math.sqrt(width * height / _FIRST_LEVEL_PIXELS), 1.0), _COARSEST_FIRST_STEP
-        )
-        self._levels: list[_Area] = []
-        while not self._levels or min(width, height) / step >= SMALLEST_FACE:
-            across, down = (max(math.ceil(side / step) - OVERLAP, 1) for side in (width, height))
-            self._levels.insert(0, _Area(0, 0, across, down, step))
-            step *= LEVEL_RATIO
-        self._total = sum(level.width * level.height for level in self._levels)
-        self._waiting = deque(self._levels)
-        self._owed = float(self._total)  # the first sweep goes as fast as the budget lets it
+    def __init__(self, levels: Sequence[_Area], coverage: Coverage, distant: bool) -> None:
+        self._levels, self._coverage = levels, coverage
+        self._total = sum(level.width * level.height for level in levels)
+        slow = min(max(self._total / _DISTANT_RATE, SWEEP_SECONDS), _LONGEST_SWEEP)
+        self.seconds = slow if distant else SWEEP_SECONDS
+        self._waiting = deque(levels)
+        self.owed = float(self._total)  # the first sweep goes as fast as the budget lets it
         self._first = True
 
     def advance(self, seconds: float) -> None:
         """Owe the share of a sweep that this much time calls for. Old debts do not pile up."""
         if not self._first:
-            share = self._total * min(seconds / SWEEP_SECONDS, 1.0)
-            self._owed = min(self._owed + share, 1.5 * share, self._total)
+            share = self._total * min(seconds / self.seconds, 1.0)
+            self.owed = min(self.owed + share, 1.5 * share, self._total)
 
-    def take(
-        self, affordable: Callable[[Shape, float], bool], thrifty: bool = False
-    ) -> Tile | None:
+    def take(self, affordable: Affordable, thrifty: bool = False) -> Tile | None:
         """The next tile, if one is owed and affordable; when `thrifty`, only an efficient one."""
-        if self._owed <= 0:
+        if self.owed <= 0:
             return None
-        area = self._waiting[0]
-        shapes = sorted(TILE_SHAPES, key=area.efficiency, reverse=True)
-        shape = next((shape for shape in shapes if affordable(shape, area.step)), None)
+        shapes = sorted(self._coverage.tile_shapes, key=self._efficiency, reverse=True)
+        shape = next((shape for shape in shapes if affordable(shape, self._waiting[0].step)), None)
         if shape is None or (
-            thrifty and area.efficiency(shape) < _WASTEFUL * area.efficiency(shapes[0])
+            thrifty and self._efficiency(shape) < _WASTEFUL * self._efficiency(shapes[0])
         ):
             return None
-        self._waiting.popleft()
-        left, top, width, height, step = area
-        across, down = shape[0] - OVERLAP, shape[1] - OVERLAP
+        left, top, width, height, step = self._waiting.popleft()
+        across, down = (side - self._coverage.overlap for side in shape)
         if height > down:
             self._waiting.appendleft(_Area(left, top + down, width, height - down, step))
         if width > across:
             self._waiting.appendleft(
                 _Area(left + across, top, width - across, min(height, down), step)
             )
-        self._owed -= area.covered_by(shape)
+        self.owed -= min(width, across) * min(height, down)
         if not self._waiting:
             self._waiting.extend(self._levels)
             self._first = False
         return Tile(left, top, shape, step)
 
+    def whole(self) -> list[Tile]:
+        """The tiles of one sweep, where any can be afforded."""
+        fresh = Sweep(self._levels, self._coverage, distant=False)
+        return list(iter(lambda: fresh.take(lambda shape, step: True), None))
 
-def whole_sweep(width: int, height: int, finest_step: float | None = None) -> list[Tile]:
-    sweep = Sweep(width, height, finest_step)
-    return list(iter(lambda: sweep.take(lambda shape, step: True), None))
+    def _efficiency(self, shape: Shape) -> float:
+        """The share of useful pixels, were all of the next area cut into this shape."""
+        _, _, width, height, _ = self._waiting[0]
+        across = math.ceil(width / (shape[0] - self._coverage.overlap))
+        down = math.ceil(height / (shape[1] - self._coverage.overlap))
+        return width * height / (across * down * shape[0] * shape[1])
+
+
+class Search:
+    """The pyramid of one frame size. Distant heads wait for near ones, so are given up first."""
+
+    def __init__(
+        self, width: int, height: int, coverage: Coverage, min_size: float | None = None
+    ) -> None:
+        step = max((min_size or 0) / coverage.smallest_head, 1.0)
+        levels: list[_Area] = []
+        while not levels or min(width, height) / step >= 0.8 * coverage.smallest:
+            across, down = (max(math.ceil(x / step) - coverage.overlap, 1) for x in (width, height))
+            levels.insert(0, _Area(0, 0, across, down, step))
+            step *= coverage.level_ratio
+        near = [x for x in levels if x.step * coverage.smallest_head >= _DISTANT_HEAD]
+        self.near = Sweep(near, coverage, distant=False)
+        self.distant = Sweep(levels[len(near) :], coverage, distant=True)
+
+    def advance(self, seconds: float) -> None:
+        self.near.advance(seconds)
+        self.distant.advance(seconds)
+
+    def take(self, affordable: Affordable, thrifty: bool = False) -> Tile | None:
+        return (self.near if self.near.owed > 0 else self.distant).take(affordable, thrifty)
+
+
+def whole_sweep(width: int, height: int, coverage: Coverage) -> list[Tile]:
+    search = Search(width, height, coverage)
+    return search.near.whole() + search.distant.whole()

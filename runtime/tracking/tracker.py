@@ -1,7 +1,9 @@
 """Frames in, heads out."""
 
 import math
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from time import perf_counter
 
 from cbof.runtime.errors import CbofError
@@ -12,16 +14,18 @@ from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.images import Image, as_frame
 from cbof.runtime.inference.detector import open_detector
 from cbof.runtime.inference.estimator import PoseEstimator
-from cbof.runtime.limits import MAX_FACES
+from cbof.runtime.inference.model_file import bundled_models
+from cbof.runtime.inference.observation import probability
+from cbof.runtime.limits import MAX_FACES, MAX_FRAME_SIDE
 from cbof.runtime.results import Face, Result
 from cbof.runtime.scheduling.budget import Budget
-from cbof.runtime.scheduling.costs import measure_costs
 from cbof.runtime.sources import open_source
 from cbof.runtime.sources.frame import Frame
-from cbof.runtime.tracking.pipeline import Follower
-from cbof.runtime.tracking.tracks import Track
+from cbof.runtime.tracking.frame_work import Rig
+from cbof.runtime.tracking.networks import Networks
+from cbof.runtime.tracking.pipeline import Pipeline
+from cbof.runtime.tracking.track import Track
 
-_PHOTO_STEP = 1.0  # a photo has one chance, so it is searched more finely than a stream
 _A_REAL_GAP = 0.1  # seconds between calls
 
 
@@ -34,7 +38,8 @@ class HeadTracker:
 
     `budget` is the same as text: "5ms", or "15%" of the frame period. With neither, it spends
     what buys accuracy and no more. `fps` is the rate of frames given by calling the tracker.
-    One tracker serves one stream at a time.
+    `model` is one or several, in place of all the bundled ones. `min_size` is the height in pixels
+    of the smallest head to search for. One tracker serves one stream at a time.
     """
 
     def __init__(
@@ -43,15 +48,16 @@ class HeadTracker:
         threads: int = 1,
         *,
         budget: str | None = None,
-        model: PathLike = "pose",
+        model: PathLike | Sequence[PathLike] | None = None,
         detector: PathLike = "detector",
         backend: str = "auto",
         resolution: int | None = None,
         max_faces: int = MAX_FACES,
         smooth: bool = True,
-        angles: AngleOrder = "aflw",
+        angles: AngleOrder = "yaw-first",
         fov: float | None = None,
         fps: float = 30.0,
+        min_size: float | None = None,
     ) -> None:
         if not 1 <= max_faces <= MAX_FACES:
             raise CbofError(
@@ -60,16 +66,17 @@ class HeadTracker:
         self._budget = Budget.given(budget_ms, budget, fps)
         self._lens = None if fov is None else Lens(fov)
         self._period = 1 / fps
-        self.estimator = PoseEstimator(model, threads, backend, angles)
-        ladder = self.estimator.ladder
-        if resolution is not None:
-            fixed = self.estimator.model.description.checked(resolution)
-            ladder = tuple(rung for rung in ladder if rung.resolution == fixed)
+        if min_size is not None and not 0 < min_size <= MAX_FRAME_SIDE:
+            raise CbofError(f"min size is a head's height in pixels, above zero, not {min_size}")
+        if model is None:
+            model = [name for name in bundled_models() if name.startswith(("head", "pose"))]
+        models = [model] if isinstance(model, str | os.PathLike) else model
+        if not models:
+            raise CbofError("model is an empty list: name one, or leave it out")
+        estimators = [PoseEstimator(name, threads, backend, angles) for name in models]
         finder = open_detector(detector, threads, backend)
-        self.costs = measure_costs(self.estimator, finder, perf_counter)
-        self._follower = Follower(
-            self.estimator, finder, ladder, self.costs, perf_counter, max_faces, smooth
-        )
+        self._rig, self._order = Rig(Networks(estimators, resolution), finder, perf_counter), angles
+        self._new_pipeline = partial(Pipeline, self._rig, max_faces, smooth, min_size)
         self.reset()
 
     @property
@@ -83,11 +90,11 @@ class HeadTracker:
 
     def smallest_budget_ms(self, faces: int = 1) -> float:
         """What the cheapest plan for this many faces needs, at the device's present speed."""
-        return self._follower.cheapest_plan(faces) * 1000
+        return self._rig.scheduler.budget_for(self._rig.cheapest_plan(faces)) * 1000
 
     def reset(self) -> None:
-        """Forget every face, ready for another stream."""
-        self._follower.restart()
+        """Forget every head, ready for another stream."""
+        self._pipeline = self._new_pipeline()
         self._count, self._time, self._called_at = 0, -self._period, math.inf
 
     def __call__(self, frame: Image, time: float | None = None) -> Result:
@@ -124,23 +131,25 @@ class HeadTracker:
         image = as_frame(frame.image)
         height, width = image.shape[:2]
         budget_ms = None
-        if frame.independent:
-            self._follower.restart()
-        elif self._budget:
+        if self._budget and not frame.independent:
             budget_ms = self._budget.milliseconds(frame.period)
-        self._follower.prepare(width, height, _PHOTO_STEP if frame.independent else None)
+        pipeline = self._new_pipeline(alone=True) if frame.independent else self._pipeline
         seconds = math.inf if budget_ms is None else budget_ms / 1000
-        tracks = self._follower.step(image, frame.time, frame.period, started, seconds)
+        tracks = pipeline.step(image, frame.time, frame.period, started, seconds)
         faces = [self._face(track, width, height) for track in tracks]
-        ended = self._follower.finish()
-        if frame.independent:
-            self._follower.restart()
-        return Result.of(frame, image, started, ended, budget_ms, faces)
+        return Result.of(frame, image, started, self._rig.scheduler.finish(), budget_ms, faces)
 
     def _face(self, track: Track, width: int, height: int) -> Face:
-        pose, order = track.rotation, self.estimator.angles
-        camera = self._lens.view(track.square, pose, width, height, order) if self._lens else None
-        angles = rotation.to_angles(pose, order)
+        pose, face, variant = track.rotation, track.face, track.latest.variant
         return Face(
-            track.square.box, *angles, pose, track.confidence, track.resolution, track.id, camera
+            face.box,
+            *rotation.to_angles(pose, self._order),
+            pose,
+            probability(track.evidence),
+            variant.resolution,
+            track.head.box,
+            track.uncertainty,
+            variant.model,
+            track.id,
+            self._lens.view(face, pose, width, height, self._order) if self._lens else None,
         )

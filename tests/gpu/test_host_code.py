@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from cbof import CbofError, HeadTracker, PoseEstimator
-from cbof.runtime.demo import PORTRAIT_FACE, portrait
+from cbof.benchmarks.support.scenes import PORTRAIT_FACE, portrait
 from cbof.runtime.inference.backends import choice
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.inference.model_file import model_path

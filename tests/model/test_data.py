@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from cbof import CbofError
+from cbof.benchmarks.support.scenes import PORTRAIT_FACE, portrait
 from cbof.model.data.items import Labelled, PosedFace
 from cbof.model.data.layouts import read_data
 from cbof.model.data.metrics import angle_errors, average_precision, match_detections
@@ -12,7 +13,6 @@ from cbof.model.data.store import FaceStore
 from cbof.model.data.wider import read_wider
 from cbof.model.tasks.detector.samples import Mosaic, cell_targets
 from cbof.model.tasks.pose import samples as pose_samples
-from cbof.runtime.demo import PORTRAIT_FACE, portrait
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import to_grey

@@ -46,7 +46,7 @@ def test_a_killed_run_resumes_as_if_unbroken(classifier_run, classifying, tmp_pa
 
 
 def test_the_seed_decides_a_pose_run_even_if_it_is_broken(poses, wider, tmp_path):
-    options = {"scenes": wider, "detector": "detector", "epochs": 2, "batch": 16, **TINY}
+    options = {"scenes": [wider], "detector": "detector", "epochs": 2, "batch": 16, **TINY}
     first, other = (train(poses, tmp_path / str(seed), seed=seed, **options) for seed in (0, 1))
     next(step for step in trainer(poses, tmp_path / "broken", **options).run() if step.ladder)
     assert train(poses, tmp_path / "broken", **options) == first[2:] != other[2:]

@@ -12,11 +12,16 @@ from cbof import CbofError
 from cbof.benchmarks.support.oracle import least_error
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.inference.classifier import Chooser
-from cbof.runtime.inference.metadata import Rung
-from cbof.runtime.scheduling.budget import Budget, Planner, Subject
-from cbof.runtime.scheduling.costs import Costs
-from cbof.runtime.tracking.search import OVERLAP, TILE_SHAPES, Sweep
-from support.simulation import LADDER, LOOK_MS, Device, grid
+from cbof.runtime.inference.detector import open_detector
+from cbof.runtime.scheduling.budget import Budget
+from cbof.runtime.scheduling.ladder import Ladder
+from cbof.runtime.scheduling.planner import Planner, Subject
+from cbof.runtime.tracking.search import Search
+from support.simulation import LADDER, LOOK_MS, Device, grid, variant
+
+COSTS = {x: LOOK_MS[x.resolution] for x in LADDER}
+COVERAGE = open_detector("detector", 1, "onnxruntime").coverage
+TILE_SHAPES, OVERLAP = COVERAGE.tile_shapes, COVERAGE.overlap
 
 
 def times(log):
@@ -52,7 +57,7 @@ def test_other_budgets_are_refused(text):
 @pytest.mark.parametrize(("count", "room"), list(product([0, 1, 5, 20], [1.05, 1.3, 2, 4])))
 def test_few_frames_are_late_when_the_cheapest_plan_fits(count, room):
     device = Device(grid(count))
-    budget = room * device.follower.cheapest_plan(count) * 1000
+    budget = room * device.cheapest_plan(count) * 1000
     log = device.run(800, budget)  # from the first frame, with all its searching
     assert (times(log) > budget).mean() <= 0.01
     assert np.mean([len(faces) == count for _, faces in log[-300:]]) >= 0.99
@@ -131,9 +136,9 @@ def test_interruptions_longer_than_the_budget_do_not_starve_the_search():
 
 def test_interruptions_are_not_taken_for_a_slower_device():
     device, _ = settled(3)
-    needed = device.follower.cheapest_plan(3)
+    needed = device.cheapest_plan(3)
     stalled(device, 200, (4, 4, 0, 0, 0))
-    assert device.follower.cheapest_plan(3) == pytest.approx(needed, rel=0.1)
+    assert device.cheapest_plan(3) == pytest.approx(needed, rel=0.1)
 
 
 def test_one_interruption_changes_nothing():
@@ -187,18 +192,18 @@ def test_small_faces_get_small_resolutions():
 
 
 def test_a_slower_rung_that_is_no_better_is_never_taken():
-    device = Device(grid(1, side=150), ladder=(*LADDER, Rung(96, 4.0)))
+    device = Device(grid(1, side=150), ladder=(*LADDER, variant(96, 4.0)))
     assert resolutions(device.run(5))[-1] == [64]
 
 
 @pytest.mark.parametrize("count", [1, 2, 5, 20])
 def test_the_choice_is_near_the_best_of_all_choices(count):
-    errors, gaps = {rung.resolution: rung.error for rung in LADDER}, []
+    errors, gaps = {rung: rung.error for rung in LADDER}, []
     for allowance in np.linspace(0.15, 0.5, 40) * count:
-        planner = Planner(LADDER, Costs(LOOK_MS, {}, 0))
-        chosen = planner.choose([Subject(100, 64)] * count, allowance, search=0)
-        assert sum(map(LOOK_MS.get, chosen)) <= allowance + 1e-9
-        best = least_error([list(errors)] * count, LOOK_MS, errors, allowance)
+        planner = Planner(COSTS)
+        chosen = planner.choose([Subject(LADDER, LADDER[-1])] * count, allowance, search=0)
+        assert sum(map(COSTS.get, chosen)) <= allowance + 1e-9
+        best = least_error([list(errors)] * count, COSTS, errors, allowance)
         gaps.append((sum(map(errors.get, chosen)) - best) / count)
     assert min(gaps) == pytest.approx(0, abs=1e-9)
     assert max(gaps) <= 0.2
@@ -206,7 +211,7 @@ def test_the_choice_is_near_the_best_of_all_choices(count):
 
 @given(st.integers(1, 900), st.integers(1, 600), st.randoms(use_true_random=False))
 def test_a_sweep_covers_every_level_whatever_tiles_it_can_afford(width, height, random):
-    sweep, seen = Sweep(width, height), {}
+    sweep, seen = Search(width, height, COVERAGE), {}
     while True:
         largest = random.randrange(len(TILE_SHAPES))
         tile = sweep.take(lambda shape, step, n=largest: TILE_SHAPES.index(shape) <= n)
@@ -216,18 +221,19 @@ def test_a_sweep_covers_every_level_whatever_tiles_it_can_afford(width, height, 
         level = seen.setdefault(tile.step, np.zeros(tuple(size), bool))
         level[tile.top :, tile.left :][: tile.shape[1] - OVERLAP, : tile.shape[0] - OVERLAP] = True
     assert all(level.all() for level in seen.values())
-    assert min(seen) <= 1.5 and max(seen) * 40 > min(width, height)
+    assert min(seen) == 1 and max(seen) * 2.5 * COVERAGE.smallest > min(width, height)
 
 
 def test_a_classifier_keeps_its_budget_through_a_slowdown():
     device = Device({1: Square(100, 100, 72)})
-    chooser = Chooser(list(LADDER), {x: LOOK_MS[x] / 1000 for x in (32, 48, 64)}, device.clock)
+    chooser = Chooser(Ladder(LADDER), {x: cost / 1000 for x, cost in COSTS.items()}, device.clock)
 
     def run(frames, slowdown):
         device.slowdown, log = slowdown, []
         for _ in range(frames):
             start = device.now
-            device.look(None, [device.faces[1]], resolution := chooser.choose(start, 0.00075))
+            resolution = chooser.choose(start, 0.00075)
+            device.observe(None, [device.faces[1]], device.variants[resolution])
             log.append((chooser.finish() - start > 0.00075, resolution))
         return np.array(log).T
 
@@ -240,10 +246,31 @@ def test_a_classifier_keeps_its_budget_through_a_slowdown():
 
 
 def test_a_plan_that_frames_keep_missing_is_not_climbed_back_to_at_once():
-    costs, subject = Costs({32: 1.0, 48: 2.0, 64: 3.0}, {}, 0.0), [Subject(100, 48)]
-    planner = Planner(LADDER, costs)
+    planner = Planner(dict(zip(LADDER, (1.0, 2.0, 3.0), strict=True)))
+    subject = [Subject(LADDER, LADDER[1])]
     planner.fell_behind()
-    assert planner.choose(subject, 4.0, 0.0) == [64]
+    assert planner.choose(subject, 4.0, 0.0) == [LADDER[2]]
     planner.fell_behind()
-    chosen = [planner.choose(subject, 4.0, 0.0)[0] for _ in range(30)]
+    chosen = [planner.choose(subject, 4.0, 0.0)[0].resolution for _ in range(30)]
     assert chosen[:20] == [48] * 20 and chosen[-1] == 64
+
+
+def test_a_tight_budget_gives_up_the_smallest_heads_first():
+    sweep, steps = Search(1920, 1080, COVERAGE), []
+    for _ in range(100):
+        sweep.advance(1 / 30)
+        steps.append(sweep.take(lambda shape, step: shape[0] < 260).step)
+    assert min(steps) == 2
+    assert steps.count(max(steps)) >= 3
+
+
+@pytest.mark.parametrize("min_size", [10, 17, 32, 300])
+def test_min_size_bounds_the_search(min_size):
+    search = Search(1920, 1080, COVERAGE, min_size)
+    finest = min(tile.step for tile in search.near.whole() + search.distant.whole())
+    assert finest * COVERAGE.smallest_head == pytest.approx(min_size)
+
+
+def test_a_dearer_variant_must_be_better_by_more_than_the_margin():
+    variants = [variant(32, 4.0), variant(48, 3.0), variant(64, 2.95)]
+    assert Ladder(variants, 0.03).suited_to(100) == tuple(variants[:2])

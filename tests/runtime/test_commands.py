@@ -1,17 +1,19 @@
 import json
 import subprocess
 import sys
+from itertools import pairwise
 
 import cv2
 import numpy as np
 import pytest
 
-from cbof.runtime.demo import banking
+from cbof.runtime.demo import true_yaws
+from cbof.runtime.geometry import rotation
 from support.media import read_video
 from support.tools import assert_refused, call, cbof, records
 
 WITHOUT_TRAINING = (
-    "import sys; sys.modules.update(dict.fromkeys(['torch', 'onnx', 'safetensors', 'pymavlink']));"
+    "import sys; sys.modules.update(dict.fromkeys(['torch', 'onnx', 'safetensors', 'pymavlink', 'meshoptimizer']));"
     "from cbof.__main__ import main; main()"
 )
 ON_A_STEADY_DEVICE = (
@@ -20,20 +22,25 @@ ON_A_STEADY_DEVICE = (
 )
 
 
-def test_the_demo_follows_the_camera_and_leaves_a_video_and_a_plot(tmp_path):
+def test_the_demo_follows_the_runner_all_the_way_round_and_leaves_a_video_and_a_plot(tmp_path):
     found = records(cbof("demo", "--budget", "1s", cwd=tmp_path, check=True).stdout)
     assert [[face["id"] for face in record["faces"]] for record in found] == [[1]] * 300
-    assert np.std([record["faces"][0]["roll"] - banking(record["time"]) for record in found]) < 2
-    assert {record["faces"][0]["resolution"] for record in found} == {64}
+    faces = [record["faces"][0] for record in found]
+    errors = np.abs((np.subtract([x["yaw"] for x in faces], true_yaws()) + 180) % 360 - 180)
+    assert errors.mean() < 8 and errors.max() < 30
+    assert {face["model"] for face in faces} == {"head", "pose-large"}
+    steps = [rotation.degrees_between(a["quaternion"], b["quaternion"]) for a, b in pairwise(faces)]
+    assert max(steps) < 12  # the hand-over makes no jump
     assert len(read_video(tmp_path / "cbof-demo.mp4")) == 300
     assert cv2.imread(str(tmp_path / "cbof-demo.png")).std() > 10
 
 
-def test_the_demo_tightens_and_loosens_its_budget(tmp_path):
+def test_the_demo_tightens_its_budget(tmp_path):
     command = [sys.executable, "-c", ON_A_STEADY_DEVICE, "demo"]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)
     budgets = [record["budget_ms"] for record in records(printed)]
-    assert budgets[150] < budgets[59] / 5 and budgets[-1] == budgets[59]
+    assert budgets[59:] == sorted(budgets[59:], reverse=True)
+    assert (budgets[59], budgets[-1]) == (10, 1)
 
 
 def test_info():
@@ -52,6 +59,7 @@ def test_run_needs_no_extra(clip):
     [
         (["train", "x"], "train"),
         (["export", "x"], "train"),
+        (["synth", "x", "--out", "y"], "synth"),
         (["eval", "pose", "x"], "train"),
         (["run", "x", "--send", "mavlink://127.0.0.1:9"], "mavlink"),
     ],

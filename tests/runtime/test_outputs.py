@@ -33,7 +33,17 @@ from support.tools import CBOF, assert_refused, call, cbof, program, records, st
 
 YAW_FIRST = (70.0, 20.0, -10.0)
 POSE = rotation.from_angles(*YAW_FIRST, "yaw-first")
-FACE = Face((-10, 30, 100, 150), *rotation.to_angles(POSE), POSE, 0.99, 64, 7)
+FACE = Face(
+    (-10, 30, 100, 150),
+    *rotation.to_angles(POSE),
+    POSE,
+    0.99,
+    64,
+    (-40, -50, 140, 130),
+    4.0,
+    "pose",
+    7,
+)
 RESULT = Result(3, 0.1, 1.0, 5.0, [FACE], np.zeros((201, 401, 3), np.uint8))
 
 
@@ -70,8 +80,11 @@ def test_json_lines_csv_and_video_tell_the_same_story(clip, tmp_path):
         "quaternion",
         "confidence",
         "resolution",
+        "head_box",
+        "uncertainty",
+        "model",
     ]
-    assert rotation.to_angles(face["quaternion"]) == pytest.approx(
+    assert rotation.to_angles(face["quaternion"], "yaw-first") == pytest.approx(
         [face[k] for k in ("yaw", "pitch", "roll")], abs=0.02
     )
     assert "30 frames, 0 dropped, 0 late; latency p50" in done.stderr
@@ -112,7 +125,7 @@ def test_the_summary():
         summary.write(replace(RESULT, latency_ms=latency, budget_ms=90, dropped=2))
     assert (summary.frames, summary.dropped, summary.late) == (100, 200, 10)
     assert [summary.latency_ms(0.5), summary.latency_ms(0.99)] == pytest.approx([50, 99], rel=0.003)
-    assert str(summary).endswith("100% at 64 px")
+    assert str(summary).endswith("100% in pose at 64 px")
 
 
 def test_no_output_lands_on_an_input(clip, tmp_path):

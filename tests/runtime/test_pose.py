@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from cbof import CbofError, PoseEstimator, bundled_models
-from cbof.benchmarks.support.scenes import scene
+from cbof.benchmarks.support.scenes import PORTRAIT_FACE, portrait, scene
 from cbof.runtime.crop import Preprocessing, resample
-from cbof.runtime.demo import PORTRAIT_FACE, portrait
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.inference.model_file import model_path
@@ -195,7 +194,7 @@ def test_nan_never_reaches_a_pose(monkeypatch):
         (lambda content: content[: len(content) // 2], "damaged or is not an ONNX file"),
         (lambda content: content[:200_000] + bytes(256) + content[200_256:], "damaged"),
         (
-            lambda content: content.replace(b'"format_version": 1', b'"format_version": 2'),
+            lambda content: content.replace(b'"format_version": 1', b'"format_version": 9'),
             "newer.*upgrade",
         ),
         (lambda content: content.replace(b'"ladder"', b'"ladles"'), "damaged metadata"),
@@ -209,7 +208,7 @@ def test_a_bad_model_file_is_refused(tmp_path, damage, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("detector", "not pose"), ("poser", "one of: detector, pose")]
+    ("name", "message"), [("detector", "not pose"), ("poser", "one of: detector, .*pose")]
 )
 def test_the_wrong_model_is_refused(name, message):
     with pytest.raises(CbofError, match=message):

@@ -14,9 +14,8 @@ from cbof.benchmarks.support.scenes import crowd, scene
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.rotation import IDENTITY
 from cbof.runtime.inference.detector import open_detector
-from cbof.runtime.inference.estimator import Sighting
-from cbof.runtime.inference.model_file import model_path
-from cbof.runtime.tracking.search import TILE_SHAPES
+from cbof.runtime.inference.model_file import describe, model_path
+from cbof.runtime.inference.observation import Observation
 from support.simulation import IMAGE, Device
 
 SIZE = (640, 360)
@@ -37,9 +36,9 @@ def test_it_finds_faces_of_every_size_in_720p(tracker, side):
 def test_a_doubtful_lead_does_not_hide_a_face_inside_it():
     face, blotch = Square(400, 300, 40), Square(420, 280, 300)
     device = Device({1: face, 2: blotch})
-    device.look = lambda image, squares, resolution: [
-        Sighting(
-            squares[0], IDENTITY, 1.0 if squares[0] == face else 0.5, resolution, IMAGE[:8, :8]
+    device.observe = lambda image, squares, variant: [
+        Observation(
+            *squares * 2, IDENTITY, 9 if squares[0] == face else -3, 4, variant, IMAGE[:8, :8]
         )
     ]
     ((_, faces),) = device.run(1)
@@ -158,7 +157,8 @@ def test_every_size_is_warm_before_the_first_frame(monkeypatch):
     ):
         tracker.budget_ms = 1 + 3 * budget
         tracker(frame)
-    assert set(shapes) == warm >= {(1, 1, height, width) for width, height in TILE_SHAPES}
+    tiles = describe("detector").coverage.tile_shapes
+    assert set(shapes) == warm >= {(1, 1, height, width) for width, height in tiles}
 
 
 def test_nothing_piles_up_as_faces_come_and_go():
@@ -185,6 +185,7 @@ def test_nothing_piles_up_as_faces_come_and_go():
         {"backend": "abacus"},
         {"angles": "sideways"},
         {"resolution": 33},
+        {"min_size": -1},
     ],
 )
 def test_bad_options_are_refused(options):

@@ -1,7 +1,10 @@
 """Making and reading test videos."""
 
+from functools import cache
+
 import cv2
 
+from cbof.runtime.demo import CLIP
 from support.tools import call, program
 
 
@@ -25,3 +28,8 @@ def read_video(path):
 def ffmpeg(*arguments):
     call(program("ffmpeg", "ffmpeg"), "-nostdin", "-y", "-v", "error", *arguments)
     return arguments[-1]
+
+
+@cache
+def demo_frames():
+    return read_video(CLIP)

@@ -1,5 +1,6 @@
 """The real policy and tracker, on a simulated clock, device and scene."""
 
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -7,12 +8,19 @@ import numpy as np
 from cbof.runtime.crop import samples_per_side
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
-from cbof.runtime.inference.estimator import Sighting
-from cbof.runtime.inference.metadata import Rung
-from cbof.runtime.scheduling.costs import measure_costs
-from cbof.runtime.tracking.pipeline import Follower
+from cbof.runtime.inference.coverage import FACE_COVERAGE
+from cbof.runtime.inference.observation import Observation
+from cbof.runtime.scheduling.ladder import Variant
+from cbof.runtime.tracking.frame_work import Rig
+from cbof.runtime.tracking.networks import Networks
+from cbof.runtime.tracking.pipeline import Pipeline
 
-LADDER = (Rung(32, 4.8), Rung(48, 4.2), Rung(64, 4.0))
+
+def variant(resolution, error):
+    return Variant("simulated", resolution, error, resolution**2)
+
+
+LADDER = (variant(32, 4.8), variant(48, 4.2), variant(64, 4.0))
 LOOK_MS = {32: 0.15, 48: 0.27, 64: 0.42, 96: 0.9}
 IMAGE = np.zeros((720, 1280), np.uint8)
 PERIOD = 1 / 30
@@ -21,15 +29,20 @@ PERIOD = 1 / 30
 class Device:
     """Stands in for both networks. `faces` maps names to squares, later ones in front."""
 
+    name, takes_heads, coverage = "simulated", True, replace(FACE_COVERAGE, finds="head")
+
     def __init__(self, faces=(), ladder=LADDER, noise=0.04, max_faces=100):
-        self.ladder, self.faces = ladder, dict(faces)
+        self.faces, self.variants = dict(faces), {x.resolution: x for x in ladder}
+        self.resolutions = tuple(self.variants)
         self.now, self.slowdown, self.frame = 0.0, 1.0, 0
         self.rival = None  # the milliseconds that the scheduler gives us, and then a rival
         self.stall = 0.0  # milliseconds that the next step loses to another process
         self._noise, self._random = noise, Random(0)
-        costs = measure_costs(self, self, self.clock)
-        self.follower = Follower(self, self, ladder, costs, self.clock, max_faces, True)
-        self.follower.prepare(1280, 720)
+        self.rig = Rig(Networks([self]), self, self.clock)
+        self.pipeline = Pipeline(self.rig, max_faces, smooth=True, min_size=24)
+
+    def cheapest_plan(self, faces):
+        return self.rig.scheduler.budget_for(self.rig.cheapest_plan(faces))
 
     def clock(self):
         return self.now
@@ -53,17 +66,19 @@ class Device:
             )
         ]
 
-    def look(self, image, squares, resolution):
-        self._spend(LOOK_MS[resolution])
+    def observe(self, image, squares, variant):
+        self._spend(LOOK_MS[variant.resolution])
         (square,) = squares
         near = [(square.overlap(face), name, face) for name, face in self.faces.items()]
         near = [entry for entry in near if entry[0] > 0.25]
         near = [entry for entry in near if len(near) == 1 or entry[1:] in self._visible()]
         _, name, face = max(near, default=(0, None, square))
         crop = np.random.default_rng(name or 0).integers(0, 255, (8, 8), np.uint8)
-        return [Sighting(face, rotation.IDENTITY, float(name is not None), resolution, crop)]
+        return [
+            Observation(face, face, rotation.IDENTITY, -9 if name is None else 9, 4, variant, crop)
+        ]
 
-    def detect(self, image, tile):
+    def detect(self, image, tile, threshold=None):
         width, height = tile.shape
         self._spend(0.04 + width * height * (2.5e-5 + 3e-6 * samples_per_side(tile.step) ** 2))
         return [
@@ -79,10 +94,15 @@ class Device:
         log = []
         for _ in range(frames):
             start = self._woke = self.now
-            tracks = self.follower.step(IMAGE, self.frame * PERIOD, PERIOD, start, budget_ms / 1000)
+            tracks = self.pipeline.step(IMAGE, self.frame * PERIOD, PERIOD, start, budget_ms / 1000)
             self._spend(0.02 * (len(tracks) + 1))
-            spent = (self.follower.finish() - start) * 1000
-            log.append((spent, {track.id: (track.square, track.resolution) for track in tracks}))
+            spent = (self.rig.scheduler.finish() - start) * 1000
+            log.append(
+                (
+                    spent,
+                    {track.id: (track.head, track.latest.variant.resolution) for track in tracks},
+                )
+            )
             self.frame += 1
         return log
 

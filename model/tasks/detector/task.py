@@ -1,4 +1,4 @@
-"""Training the face detector: its batches, loss and validation."""
+"""Training a detector: its batches, loss and validation."""
 
 from collections.abc import Callable, Sequence
 from random import Random
@@ -9,15 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cbof.model.data.metrics import average_precision, match_detections
-from cbof.model.data.store import FaceStore, SceneStore
+from cbof.model.data.store import FaceStore, SceneSets
 from cbof.model.layers.blocks import as_batch
-from cbof.model.tasks.detector.samples import (
-    PREPROCESSING,
-    SMALLEST_FACE,
-    Mosaic,
-    Mosaics,
-    cell_targets,
-)
+from cbof.model.tasks.detector.samples import PREPROCESSING, Lesson, Mosaic, Mosaics, cell_targets
 from cbof.model.training.cluster import Cluster
 from cbof.runtime.images import Floats
 from cbof.runtime.inference.cells import decode
@@ -34,15 +28,17 @@ class DetectorTask:
 
     def __init__(
         self,
-        train: SceneStore,
-        val: SceneStore,
+        train: SceneSets,
+        val: SceneSets,
+        lesson: Lesson,
         portraits: FaceStore | None,
         batch: int,
         cluster: Cluster,
     ) -> None:
-        self._mosaics, self._batch = Mosaics(train, portraits), -(-batch // cluster.processes)
-        self._val = validation_mosaics(val)
-        self.steps_per_epoch = -(-len(train) * _MOSAICS_PER_PHOTO // batch)
+        self._mosaics = Mosaics(train, portraits, lesson)
+        self._batch = -(-batch // cluster.processes)
+        self._val, self.coverage = validation_mosaics(val, lesson), lesson.coverage
+        self.steps_per_epoch = -(-sum(map(len, train.stores)) * _MOSAICS_PER_PHOTO // batch)
 
     def loss(self, network: nn.Module, step: int, done: float, random: Random) -> Tensor:
         mosaics = [self._mosaics.draw(random) for _ in range(self._batch)]
@@ -62,12 +58,12 @@ class DetectorTask:
             cells: Floats = network(as_batch(batch[:, 0], network)).cpu().numpy()
             return cells
 
-        return (Rung(SMALLEST_FACE, round(error(answer, self._val), 4)),)
+        return (Rung(self.coverage.smallest, round(error(answer, self._val), 4)),)
 
 
-def validation_mosaics(scenes: SceneStore) -> list[Mosaic]:
-    mosaics, random = Mosaics(scenes, None), Random(0)
-    count = min(len(scenes) * _MOSAICS_PER_PHOTO, _MOST_VALIDATION_MOSAICS)
+def validation_mosaics(scenes: SceneSets, lesson: Lesson) -> list[Mosaic]:
+    mosaics, random = Mosaics(scenes, None, lesson), Random(0)
+    count = min(sum(map(len, scenes.stores)) * _MOSAICS_PER_PHOTO, _MOST_VALIDATION_MOSAICS)
     return [mosaics.draw(random) for _ in range(count)]
 
 

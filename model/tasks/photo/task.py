@@ -69,6 +69,8 @@ def error(answers: Tensor, true: Tensor) -> float:
 class PhotoTask:
     """`class_names` are the classes, or a regression's targets."""
 
+    coverage = None
+
     def __init__(
         self,
         train: Sequence[Labelled],

@@ -49,9 +49,11 @@ def open_network(model: str) -> tuple[Network, Description]:
     return lambda batch: network(torch.from_numpy(batch)).numpy(), checkpoint.description
 
 
-def faces_to_test(data: Path) -> tuple[list[PosedFace], str]:
+def faces_to_test(
+    data: Path, angles: rotation.AngleOrder | None = None
+) -> tuple[list[PosedFace], str]:
     """The faces, and a few words on which they are."""
-    dataset = read_data(data, "pose")
+    dataset = read_data(data, "pose", (), angles)
     if dataset.layout != "AFLW2000":
         return to_test(dataset.faces)
     faces = [face for face in dataset.faces if max(map(abs, face.angles)) <= ANGLE_LIMIT]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbof.model.data.augment import degraded, log_uniform, obstructed
-from cbof.model.data.store import FaceStore, SceneStore
+from cbof.model.data.store import FaceStore, SceneSets
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
@@ -45,7 +45,7 @@ def face(
     image: Image, square: Square, pose: Quaternion | None, resolution: int, random: Random
 ) -> Sample:
     turn = random.gauss(0, 12) if random.random() < 0.85 else random.uniform(-50, 50)
-    right, down, log_scale = _box_error(random)
+    right, down, log_scale = box_error(random)
     side = square.side / math.exp(log_scale)
     cos, sin = math.cos(math.radians(turn)), math.sin(math.radians(turn))
     seen = Square(
@@ -61,9 +61,9 @@ def face(
     return Sample(_as_filmed(grey, random), True, (right, down, log_scale), pose)
 
 
-def non_face_place(scenes: SceneStore, random: Random) -> tuple[Image, Square] | None:
+def non_face_place(sets: SceneSets, random: Random) -> tuple[Image, Square] | None:
     """A random square, often on or beside a person; None if it landed on a face."""
-    index = random.randrange(len(scenes))
+    scenes, index = sets.some_photo(random)
     image, squares = scenes.images[index], scenes.squares[index]
     height, width = image.shape
     if len(squares) and random.random() < 0.5:
@@ -93,7 +93,7 @@ def non_face(image: Image, square: Square, resolution: int, random: Random) -> S
     return Sample(_as_filmed(grey, random), False)
 
 
-def _box_error(random: Random) -> tuple[float, float, float]:
+def box_error(random: Random) -> tuple[float, float, float]:
     """Where the face lies from the square that was cut: right, down and log scale."""
     kind = random.random()
     if kind < 0.1:  # a detector whose boxes take in the forehead

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cbof.model.data.metrics import angle_errors
-from cbof.model.data.store import FaceStore, SceneStore
+from cbof.model.data.store import FaceStore, SceneSets
 from cbof.model.layers.baselines import init_kmeans
 from cbof.model.layers.blocks import as_batch
 from cbof.model.networks.crop_nets import PoseNet
@@ -41,20 +41,20 @@ class PoseTask:
     name: Task = "pose"
     preprocessing = PREPROCESSING
     class_names: tuple[str, ...] = ()
+    coverage = None
 
     def __init__(
         self,
         train: FaceStore,
         val: FaceStore,
-        scenes: SceneStore | None,
+        scenes: SceneSets | None,
         resolutions: Sequence[int],
         batch: int,
         seed: int,
         cluster: Cluster,
-        false_alarms: Sequence[tuple[int, Square]] = (),
+        false_alarms: Sequence[tuple[Image, Square]] = (),
     ) -> None:
         self._train, self._val, self._scenes = train, val, scenes
-        self._scene_faces = scenes.clear_faces(smallest=16) if scenes else []
         self._resolutions, self._false_alarms = resolutions, false_alarms
         self._batches = Batches(len(train), resolutions, batch, seed, cluster)
         self._counts, self.steps_per_epoch = self._batches.counts, self._batches.steps_per_epoch
@@ -86,10 +86,9 @@ class PoseTask:
                 for index in indices[rung]
             ]
             if self._scenes:
-                for photo, square in random.choices(
-                    self._scene_faces, k=round(self._counts[rung] * _SCENE_FACES)
-                ):
-                    image = self._scenes.images[photo]
+                for _ in range(round(self._counts[rung] * _SCENE_FACES)):
+                    store, photo, square = self._scenes.some_marked(random)
+                    image = store.images[photo]
                     group.append(pose_samples.face(image, square, None, resolution, random))
             for place in compress(places, (drawn == rung for drawn in rungs)):
                 group.append(pose_samples.non_face(*place, resolution, random))
@@ -134,9 +133,9 @@ class PoseTask:
 
     def _non_face_place(self, done: float, random: Random) -> tuple[Image, Square] | None:
         if self._scenes and self._false_alarms and done > _ALARMS_FROM and random.random() < 0.8:
-            index, alarm = random.choice(self._false_alarms)
+            image, alarm = random.choice(self._false_alarms)
             jitter = [random.gauss(0, 0.08) for _ in range(3)]
-            return self._scenes.images[index], alarm.moved(*jitter)
+            return image, alarm.moved(*jitter)
         if self._scenes:
             return pose_samples.non_face_place(self._scenes, random)
         index = random.randrange(len(self._train))

@@ -4,10 +4,20 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import Enum
 from pathlib import Path
 
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.inference.metadata import LARGEST_RESOLUTION, SMALLEST_RESOLUTION
+
+
+class Angles(str, Enum):
+    YAW_FIRST, AFLW = "yaw-first", "aflw"
+
+    @property
+    def order(self) -> AngleOrder:
+        return "aflw" if self is Angles.AFLW else "yaw-first"
 
 
 def say(message: str) -> None:
@@ -36,10 +46,10 @@ def check_plot(path: Path | None) -> None:
 @contextmanager
 def progress_bar(
     label: str, total: int | None, done: int = 0, shown: bool = True
-) -> Iterator[Callable[[], None]]:
+) -> Iterator[Callable[..., None]]:
     """Yields the call that advances a bar, which shows only on a terminal."""
     if not (shown and sys.stderr.isatty()):
-        yield lambda: None
+        yield lambda steps=1: None
         return
     from rich.console import Console
     from rich.progress import Progress
@@ -51,9 +61,9 @@ def progress_bar(
     ) as bar:
         task = bar.add_task(label, total=total, completed=done)
 
-        def advance() -> None:
+        def advance(steps: int = 1) -> None:
             nonlocal drawn_at
-            bar.advance(task)
+            bar.advance(task, steps)
             if time.monotonic() - drawn_at > 0.2:
                 bar.refresh()
                 drawn_at = time.monotonic()

@@ -1,6 +1,6 @@
 """`cbof demo`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -20,16 +20,17 @@ from cbof.cli.run import (
     room_for_a_bar,
 )
 from cbof.runtime.files import check_outputs
-from cbof.runtime.inference.model_file import model_path
+from cbof.runtime.inference.model_file import bundled_models, model_path
+from cbof.runtime.sources import open_source
 from cbof.runtime.sources.frame import Frame
 from cbof.runtime.tracking.tracker import HeadTracker
 
-_AMPLE = 7.0  # times the smallest budget that would do
+_AMPLE = 10.0  # times the smallest budget that would do
 
 
 def demo(
     budget: BudgetOption = None,
-    model: ModelOption = "pose",
+    model: ModelOption = None,
     backend: BackendOption = "auto",
     threads: ThreadsOption = 1,
     out: OutOption = None,
@@ -37,18 +38,17 @@ def demo(
     plot: Annotated[Path, Option(help="The plot: .png, .svg or .pdf.")] = Path("cbof-demo.png"),
     show: ShowOption = False,
 ) -> None:
-    """Run on a built-in scene. Unless a budget is given, it tightens and loosens one."""
-    from cbof.runtime.demo import Flight, Plot, tightness
+    """Follow a runner whom the camera circles. Unless a budget is given, it tightens one."""
+    from cbof.runtime.demo import CLIP, Plot, tightness
 
     check_plot(plot)
-    check_outputs([out, video, plot], [model_path(model)])
+    check_outputs([out, video, plot], [CLIP, *map(model_path, model or bundled_models())])
     cv2.setNumThreads(1)
-    tracker = HeadTracker(threads=threads, budget=budget, model=model, backend=backend)
-    flight = Flight()
+    tracker = HeadTracker(threads=threads, budget=budget, model=model or None, backend=backend)
 
-    def frames() -> Iterator[Frame]:
+    def budgeted(frames: Iterable[Frame]) -> Iterator[Frame]:
         ample = 0.0
-        for frame in flight:
+        for frame in frames:
             smallest = tracker.smallest_budget_ms()
             if frame.time < 2 and frame.index % 15 == 0:  # while its timings settle
                 ample = _AMPLE * smallest
@@ -56,6 +56,7 @@ def demo(
                 tracker.budget_ms = ample * (smallest / ample) ** tightness(frame.time)
             yield frame
 
-    sinks = [*local_sinks(flight, out, video, show), Plot(plot)]
-    deliver(tracker.follow(frames()), sinks, flight.length, False, room_for_a_bar(out))
+    with open_source(CLIP) as clip:
+        sinks = [*local_sinks(clip, out, video, show), Plot(plot)]
+        deliver(tracker.follow(budgeted(clip)), sinks, clip.length, False, room_for_a_bar(out))
     say(f"Wrote {video} and {plot}")

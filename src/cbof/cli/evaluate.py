@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from cbof.cli.common import parse_resolutions, say
+from cbof.cli.common import Angles, parse_resolutions, say
 from cbof.runtime.errors import CbofError
 from cbof.runtime.inference.metadata import PHOTO_TASKS
 
@@ -18,19 +18,30 @@ def evaluate(
     model: Annotated[str, Argument(help="A bundled name, an ONNX file, a checkpoint or a run.")],
     data: Annotated[Path, Argument(help="Anything that `cbof train` reads.")],
     resolutions: Annotated[str | None, Option(help="Default: the model's ladder.")] = None,
+    angles: Annotated[
+        Angles | None, Option(help="The order of a CSV's angles. Default: aflw.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="JSON in place of the table.")] = False,
 ) -> None:
     """The error at each resolution. For pose: in degrees, by angle and by band of yaw."""
+    from cbof.model.data.layouts import read_data
+    from cbof.model.data.splits import to_test
+    from cbof.model.tasks.head.evaluation import evaluate_heads
     from cbof.model.tasks.photo.evaluation import evaluate_photos, photos_to_test
     from cbof.model.tasks.pose import evaluation
 
     network, description = evaluation.open_network(model)
     sizes = description.resolutions if resolutions is None else parse_resolutions(resolutions)
+    order = angles.order if angles else None
     rows: list[dict[str, Any]]
     if description.task == "pose":
-        faces, which = evaluation.faces_to_test(data)
+        faces, which = evaluation.faces_to_test(data, order)
         say(f"{len(faces)} faces of {data}, {which}")
         rows = [asdict(row) for row in evaluation.evaluate(network, description, faces, sizes)]
+    elif description.task == "head":
+        heads, which = to_test(read_data(data, "head", (), order).heads)
+        say(f"{len(heads)} heads of {data}, {which}; errors are in degrees, and shares in percent")
+        rows = evaluate_heads(network, description, heads, sizes)
     elif description.task in PHOTO_TASKS:
         photos, which = photos_to_test(data, description)
         unit = "percent" if description.task == "classification" else "the targets' units"

@@ -13,7 +13,7 @@ import onnxruntime
 from typer import Argument, Option
 
 from cbof.runtime.errors import TENSORRT_CURE, CbofError, first_line, install_line
-from cbof.runtime.inference.metadata import ERROR_UNITS, FORMAT_VERSION
+from cbof.runtime.inference.metadata import ERROR_UNITS
 from cbof.runtime.inference.model_file import Model, bundled_models
 from cbof.runtime.native import kernel_path, kernel_paths
 from cbof.runtime.platform import device, jetson
@@ -32,7 +32,7 @@ def info(
     else:
         opened = Model(model, backend="onnxruntime")
         facts = _model_facts(opened)
-        whole = {"format_version": FORMAT_VERSION, **asdict(opened.description)}
+        whole = asdict(opened.description)
     if as_json:
         print(json.dumps(whole, indent=1))
         return
@@ -47,7 +47,7 @@ def _model_facts(model: Model) -> dict[str, str]:
     names = "targets" if description.task == "regression" else "classes"
     return {
         "file": f"{model.path}, {model.path.stat().st_size / 1000:.0f} kB",
-        "format version": str(FORMAT_VERSION),
+        "format version": str(description.format_version),
         "task": description.task,
         "parameters": f"{description.parameters:,}",
         "precision": description.precision,
@@ -58,6 +58,7 @@ def _model_facts(model: Model) -> dict[str, str]:
             else "error not measured"
             for rung in description.ladder
         },
+        **({"finds": f"{x.finds}s, from {x.smallest} px"} if (x := description.coverage) else {}),
         **({names: ", ".join(description.class_names)} if description.class_names else {}),
         "training data": description.training_data,
         "terms": description.terms,
@@ -94,6 +95,7 @@ def _device_facts() -> dict[str, str]:
         or "no sensor",
         "MAVLink": extra("mavlink", "pymavlink"),
         "training": extra("train", "torch"),
+        "rendering": extra("synth", "moderngl"),
         "backbones": extra("backbones", "timm"),
         "bundled models": ", ".join(bundled_models()),
     }

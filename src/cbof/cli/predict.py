@@ -27,7 +27,7 @@ def predict(
 ) -> None:
     """A model's answer for each photo: its class, its values or its heads."""
     cv2.setNumThreads(1)
-    processor = open_processor(model, threads=threads, backend=backend, resolution=resolution)
+    processor = open_processor([model], threads=threads, backend=backend, resolution=resolution)
     files = [file for path in photos for file in photos_under(path)]
     check_outputs([out], [*files, model_path(model)])
     frames = (replace(x, file=str(files[x.index])) for x in Photos(files, Mounting()))

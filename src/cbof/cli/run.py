@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from enum import Enum
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +9,7 @@ from typing import Annotated, Any
 import cv2
 from typer import Argument, Option
 
+from cbof.cli.common import Angles
 from cbof.cli.delivery import deliver
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import check_outputs
@@ -26,16 +26,13 @@ from cbof.runtime.sources import open_source
 from cbof.runtime.sources.frame import Source
 from cbof.runtime.tracking.tracker import HeadTracker
 
-
-class Angles(str, Enum):
-    AFLW = "aflw"
-    YAW_FIRST = "yaw-first"
-
-
 BudgetOption = Annotated[
     str | None, Option(help="Time for a frame (5ms), or a share of the frame period (15%).")
 ]
-ModelOption = Annotated[str, Option(help="A bundled name, or a model file.")]
+ModelOption = Annotated[
+    list[str] | None,
+    Option(help="A bundled name or a file. May be repeated. Default: every bundled model."),
+]
 BackendOption = Annotated[str, Option(help="auto, onnxruntime, tensorrt or tensorrt-fp16.")]
 ThreadsOption = Annotated[int, Option(help="CPU threads for the networks.")]
 OutOption = Annotated[Path | None, Option(help="A .jsonl or .csv file. Default: standard output.")]
@@ -49,7 +46,7 @@ def run(
     ],
     budget: BudgetOption = None,
     resolution: Annotated[int | None, Option(help="Use this one, whatever the budget.")] = None,
-    model: ModelOption = "pose",
+    model: ModelOption = None,
     detector: Annotated[str, Option(help="One of our detectors, or a YuNet file.")] = "detector",
     backend: BackendOption = "auto",
     threads: ThreadsOption = 1,
@@ -60,9 +57,14 @@ def run(
         list[str] | None,
         Option(help="mavlink://, opentrack:// or udp://HOST:PORT. May be repeated."),
     ] = None,
-    angles: Annotated[Angles, Option(help="yaw-first is steady near profile.")] = Angles.AFLW,
+    angles: Annotated[
+        Angles, Option(help="Their order. In AFLW's, yaw stops at ±90.")
+    ] = Angles.YAW_FIRST,
     smooth: Annotated[bool, Option(help="Steady the angles from frame to frame.")] = True,
     max_faces: Annotated[int, Option(help="Follow at most this many.")] = MAX_FACES,
+    min_size: Annotated[
+        float | None, Option(help="The smallest head to search for, in pixels. Default: 10.")
+    ] = None,
     mirror: Annotated[bool, Option("--mirror", help="Flip frames left to right.")] = False,
     rotate: Annotated[int, Option(help="Turn frames clockwise: 90, 180 or 270.")] = 0,
     fov: Annotated[
@@ -78,8 +80,9 @@ def run(
     for_heads = {
         "detector": (detector, "detector"),
         "max_faces": (max_faces, MAX_FACES),
+        "min_size": (min_size, None),
         "smooth": (smooth, True),
-        "angles": (angles.value, "aflw"),
+        "angles": (angles.value, "yaw-first"),
         "fov": (fov, None),
     }
     processor = open_processor(
@@ -92,18 +95,22 @@ def run(
     )
     senders = [open_sender(x, heads=isinstance(processor, HeadTracker)) for x in send or ()]
     with open_source(source, mirror=mirror, rotate=rotate) as frames:
-        check_outputs([out, video], [*frames.files, model_path(model), model_path(detector)])
+        check_outputs(
+            [out, video],
+            [*frames.files, *map(model_path, [*(model or bundled_models()), detector])],
+        )
         sinks = senders + local_sinks(frames, out, video, show)
         results = islice(processor.follow(frames), max_frames)
         deliver(results, sinks, max_frames or frames.length, frames.live, room_for_a_bar(out))
 
 
 def open_processor(
-    model: str, for_heads: dict[str, Any] | None = None, **options: Any
+    models: list[str] | None, for_heads: dict[str, Any] | None = None, **options: Any
 ) -> HeadTracker | Classifier:
-    """Whichever runs this model."""
-    if model in bundled_models() or describe(model).task not in PHOTO_TASKS:
-        return HeadTracker(model=model, **options, **for_heads or {})
+    """Whichever runs these models."""
+    model, *others = models or bundled_models()
+    if others or model in bundled_models() or describe(model).task not in PHOTO_TASKS:
+        return HeadTracker(model=models or None, **options, **for_heads or {})
     for name in for_heads or ():
         raise CbofError(f"--{name.replace('_', '-')} is for pose, and {model} is not a pose model")
     return Classifier(model, **options)

@@ -11,6 +11,7 @@ from typer import Argument, BadParameter, Option
 
 from cbof.cli.common import parse_resolutions, progress_bar, say
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.inference.metadata import ERROR_UNITS, Rung, Task
 
 if TYPE_CHECKING:
@@ -59,12 +60,22 @@ def train(
         str | None,
         _option(_DATA, "Each adds to the one before.", "none", "shift", "crop", "mirror"),
     ] = None,
-    also: Annotated[list[Path] | None, _option(_DATA, "Pose: more faces. May be repeated.")] = None,
-    scenes: Annotated[Path | None, _option(_DATA, "Pose: detector data, for non-faces.")] = None,
-    detector: Annotated[
-        str | None, _option(_DATA, "Pose: learn to refuse its false alarms in --scenes.")
+    angles: Annotated[
+        str | None, _option(_DATA, "The order of a CSV's. Default: aflw.", *get_args(AngleOrder))
     ] = None,
-    portraits: Annotated[Path | None, _option(_DATA, "Detector: pose data, for profiles.")] = None,
+    also: Annotated[
+        list[Path] | None, _option(_DATA, "Pose, head, detector: more data. May be repeated.")
+    ] = None,
+    scenes: Annotated[
+        list[Path] | None,
+        _option(_DATA, "Pose, head: detector data, for backgrounds. May be repeated."),
+    ] = None,
+    detector: Annotated[
+        str | None, _option(_DATA, "Pose, head: learn to refuse its false alarms in --scenes.")
+    ] = None,
+    portraits: Annotated[
+        Path | None, _option(_DATA, "Detector: pose data, pasted in for profiles.")
+    ] = None,
     credit: Annotated[str | None, _option(_DATA, "Whose data it is, for the model file.")] = None,
     terms: Annotated[str | None, _option(_DATA, "The data's terms, for the model file.")] = None,
     backbone: Annotated[
@@ -73,7 +84,7 @@ def train(
     backbone_weights: Annotated[Path | None, _option(_NETWORK, "timm's, from a file.")] = None,
     width: Annotated[int | None, _option(_NETWORK, "Channels of `small`.", min=8, max=1024)] = None,
     blocks: Annotated[
-        int | None, _option(_NETWORK, "Pose: residual blocks. Deepens --init.", min=1, max=32)
+        int | None, _option(_NETWORK, "Pose, head: residual blocks. Deepens --init.", min=1, max=32)
     ] = None,
     mirrored: Annotated[
         bool | None, _option(_NETWORK, "Pose: average with the mirror image, at twice the cost.")
@@ -109,7 +120,7 @@ def train(
     precision: Annotated[str, _option(_MACHINE, "", "auto", "float32", "bfloat16")] = "auto",
     threads: Annotated[int | None, _option(_MACHINE, "Default: every core.", min=1)] = None,
 ) -> None:
-    """Train a classifier, a regression, a pose model or a face detector."""
+    """Train a classifier, a regression, a pose or head model, or a detector."""
     options = dict(locals())
     import cv2
     import torch
@@ -132,8 +143,8 @@ def train(
     cluster = Cluster.join(device, precision)
     tell = say if cluster.leads else lambda message: None
     logging.getLogger("cbof").disabled = not cluster.leads
-    dataset = read_data(data, options["task"], target or ())
-    count = len(dataset.faces or dataset.scenes or dataset.photos)
+    dataset = read_data(data, options["task"], target or (), recipe.angles)
+    count = len(dataset.faces or dataset.heads or dataset.scenes or dataset.photos)
     tell(f"Reading {count} items of {dataset.layout}, for {dataset.task}")
     if recipe.pooling == "tdp":
         tell(f"Validation error {_errors(fit_tdp(recipe, dataset, cluster).ladder, dataset.task)}")

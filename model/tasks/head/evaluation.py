@@ -1,0 +1,106 @@
+"""A head model's error on labelled heads, through the same crop as in flight."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbof.model.data.items import PosedHead
+from cbof.model.data.metrics import angle_errors
+from cbof.model.tasks.head.samples import PREPROCESSING, Sampler
+from cbof.model.tasks.head.store import HeadStore
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.rotation import Quaternion
+from cbof.runtime.images import Floats
+from cbof.runtime.inference import head_row
+from cbof.runtime.inference.metadata import Description, Rung
+
+Network = Callable[[Floats], Floats]
+Column = NDArray[np.float64]
+
+_BATCH = 100
+_WITHIN_UNCERTAINTY = 2 / 3
+_YAW_BANDS = (0, 45, 135, 180)
+_ELEVATION_BANDS = (-90, 0, 20, 45, 90)
+_SIZE_BANDS = (0, 16, 24, 32, 48, 10_000)
+
+
+class Errors(NamedTuple):
+    """Degrees, for each head."""
+
+    yaw: Column
+    rotation: Column  # the angle between the true and estimated rotations
+    uncertainty: Column
+
+    @classmethod
+    def of(
+        cls, heads: Sequence[PosedHead], answers: Sequence[tuple[Quaternion, float]]
+    ) -> "Errors":
+        pairs = [(head.rotation, pose) for head, (pose, _) in zip(heads, answers, strict=True)]
+        true, estimated = ([_yaw(pair[side]) for pair in pairs] for side in (0, 1))
+        turns = [rotation.degrees_between(*pair) for pair in pairs]
+        return cls(
+            angle_errors(true, estimated), np.array(turns), np.array([x for _, x in answers])
+        )
+
+
+def measure_errors(network: Network, store: HeadStore, resolution: int, scale: float = 1) -> Errors:
+    sampler, answers = Sampler(None), []
+    for start in range(0, len(store), _BATCH):
+        crops = [
+            sampler.cut(store.images[index], store.squares[index], resolution, Random(index))
+            for index in range(start, min(start + _BATCH, len(store)))
+        ]
+        rows = network(np.stack(list(map(PREPROCESSING.to_input, crops)))[:, None]).tolist()
+        answers += [head_row.Turns.of(row, scale).likeliest() for row in rows]
+    return Errors.of(store.heads, answers)
+
+
+def measure_rung(network: Network, store: HeadStore, resolution: int) -> Rung:
+    errors = measure_errors(network, store, resolution)
+    scale = np.quantile(errors.yaw / (errors.uncertainty + 1e-6), _WITHIN_UNCERTAINTY)
+    return Rung(resolution, round(float(errors.rotation.mean()), 3), round(float(scale), 3))
+
+
+def evaluate_heads(
+    network: Network, description: Description, heads: Sequence[PosedHead], sizes: Sequence[int]
+) -> list[dict[str, Any]]:
+    store, rows = HeadStore(heads), []
+    for side in sizes:
+        nearest = min(description.ladder, key=lambda rung: abs(rung.resolution - side))
+        errors = measure_errors(network, store, side, nearest.spread_scale)
+        rows += [{"resolution": side} | row for row in by_band(heads, errors)]
+    return rows
+
+
+def by_band(heads: Sequence[PosedHead], errors: Errors) -> list[dict[str, Any]]:
+    """A row for all the heads, and one for each band of yaw, elevation and size that has any."""
+    rows = []
+    for band, members in bands(heads):
+        yaw, turn, uncertainty = (column[members] for column in errors)
+        row = {"group": band, "heads": len(yaw), "yaw": float(yaw.mean())}
+        row |= {"median": float(np.median(yaw)), "within_45": float(100 * (yaw <= 45).mean())}
+        row |= {"within_uncertainty": float(100 * (yaw <= uncertainty).mean())}
+        rows.append(row if heads[0].yaw_only else row | {"rotation": float(turn.mean())})
+    return rows
+
+
+def bands(heads: Sequence[PosedHead]) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    yield "all", np.ones(len(heads), bool)
+    for name, unit, edges, values in (
+        ("|yaw|", "°", _YAW_BANDS, [abs(_yaw(x.rotation)) for x in heads]),
+        ("elevation", "°", _ELEVATION_BANDS, [x.elevation for x in heads]),
+        ("height", " px", _SIZE_BANDS, [x.square.side for x in heads]),
+    ):
+        column = np.minimum(np.array(values, float), edges[-1] - 1e-6)
+        for low, high in pairwise(edges):
+            if (members := (low <= column) & (column < high)).any():
+                span = f"{low} to {high}" if high < _SIZE_BANDS[-1] else f"from {low}"
+                yield f"{name} {span}{unit}", members
+
+
+def _yaw(pose: Quaternion) -> float:
+    return rotation.to_angles(pose, "yaw-first")[0]

@@ -1,0 +1,74 @@
+"""Checking what the detector proposes."""
+
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.rotation import IDENTITY, Quaternion
+from cbof.runtime.inference.observation import Observation
+from cbof.runtime.tracking import handover
+from cbof.runtime.tracking.evidence import WORTH_A_SECOND_LOOK, together
+from cbof.runtime.tracking.frame_work import FrameWork
+from cbof.runtime.tracking.tracks import same_head
+
+_CENTRED, _STILL_MOVING = 0.9, 0.7  # overlaps of a crop with what it showed
+_FACE_CENTRED_IN_A_PHOTO = 0.98  # no later frame will centre it better
+_MOST_LOOKS = 5
+_LIKELY = 0.55  # a detector's score at which a face model is asked, whatever the head model says
+
+
+class CandidateChecker:
+    """`known` holds the heads that need no second track. It may grow between checks."""
+
+    def __init__(self, work: FrameWork, known: list[Square], alone: bool) -> None:
+        self._work, self._known, self._alone = work, known, alone
+
+    def check(self, candidate: Square, score: float) -> Observation | None:
+        if not self._is_new(candidate):
+            return None
+        work = self._work
+        seen = self._centred(candidate, IDENTITY, score, by_face=False)
+        if not (
+            work.networks.heads and work.networks.faces and work.scheduler.fits(work.rig.least)
+        ):
+            return seen
+        if seen is None:  # a face with no shoulders, as on a poster or at a window
+            likely = score > _LIKELY and handover.large_enough(candidate)
+            face = self._centred(candidate, IDENTITY, score, by_face=True) if likely else None
+            return face if face and handover.stands_alone(face) else None
+        if handover.shows_a_face(seen) and (
+            face := self._centred(seen.head, seen.rotation, score, True)
+        ):
+            return handover.combined(seen, face)
+        return seen
+
+    def _centred(
+        self, head: Square, pose: Quaternion, score: float, by_face: bool
+    ) -> Observation | None:
+        """Look until the crop is centred, so that the answer owes nothing to the detector's box."""
+        work, scheduler = self._work, self._work.scheduler
+        variant = cheapest = work.networks.rungs(head, by_face)[0]
+        for _ in range(_MOST_LOOKS):
+            seen = work.observe(head, pose, variant)
+            if together(seen.logit, score) < WORTH_A_SECOND_LOOK or not self._is_new(seen.head):
+                return None
+            rungs, overlap = (
+                work.networks.rungs(seen.head, by_face, variant),
+                seen.head.overlap(head),
+            )
+            centred = _FACE_CENTRED_IN_A_PHOTO if self._alone and seen.by_face else _CENTRED
+            if (variant == rungs[-1] and overlap > centred) or not scheduler.fits(work.rig.least):
+                break
+            head, pose, variant = seen.head, seen.rotation, scheduler.affordable(rungs, rungs[-1])
+        else:
+            if overlap < _STILL_MOVING:  # toward a head, perhaps, which will be a candidate too
+                return None
+        # What fools a network at one resolution seldom does at another.
+        if variant != cheapest and scheduler.fits(work.rig.least):
+            again = work.observe(seen.head, seen.rotation, cheapest)
+            return seen._replace(logit=(seen.logit + again.logit) / 2)
+        return seen
+
+    def _is_new(self, head: Square) -> bool:
+        x, _, side = head
+        return self._work.in_view(head) and not any(
+            abs(other.x - x) < max(side, other.side) and same_head(head, other)
+            for other in self._known
+        )

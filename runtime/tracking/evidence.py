@@ -1,0 +1,20 @@
+"""How sure the networks together must be that a head is there. All are logits."""
+
+import math
+
+# The weights are a logistic fit to the candidates in held-out photos.
+_NETWORK, _DETECTOR, _BIAS = 1.0, 2.0, 0.0
+
+WORTH_A_SECOND_LOOK = -2.0
+IN_A_PHOTO = 2.0
+# A stream gives a head many chances, and a false alarm too.
+TO_START, TO_RESUME = 4.0, 1.5
+TO_STAY = 0.5  # for a track's average over the last second or so
+TO_BE_SEEN = -1.5  # for the network alone, in one frame
+FAINTEST_SCORE = 0.1  # a detector's lower scores all count as this
+
+
+def together(logit: float, score: float) -> float:
+    """A head or face model's logit and the detector's score, as one logit."""
+    score = min(max(score, FAINTEST_SCORE), 0.99)
+    return _NETWORK * logit + _DETECTOR * math.log(score / (1 - score)) + _BIAS

@@ -1,0 +1,54 @@
+"""The head and face models that a tracker may answer with."""
+
+from collections.abc import Sequence
+
+from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.head_shape import FACE_SHARE, face_of
+from cbof.runtime.geometry.rotation import Quaternion
+from cbof.runtime.images import Image
+from cbof.runtime.inference.estimator import VALIDATION_NOISE, PoseEstimator
+from cbof.runtime.inference.observation import Observation
+from cbof.runtime.scheduling.ladder import Ladder, Variant
+
+
+class Networks:
+    """With a `resolution`, a kind of model that lacks it takes the nearest that it has."""
+
+    def __init__(self, estimators: Sequence[PoseEstimator], resolution: int | None = None) -> None:
+        self._estimators = {estimator.name: estimator for estimator in estimators}
+        if len(self._estimators) < len(estimators):
+            raise CbofError("two models have the same file name, by which records tell them apart")
+        offered = sorted({side for estimator in estimators for side in estimator.resolutions})
+        if resolution is not None and resolution not in offered:
+            listed = ", ".join(map(str, offered))
+            raise CbofError(f"resolution {resolution} is not one of this model's: {listed}")
+        self.heads, self.faces = (
+            _ladder([x for x in estimators if x.takes_heads == kind], resolution)
+            for kind in (True, False)
+        )
+        self.ladders = [ladder for ladder in (self.heads, self.faces) if ladder]
+
+    def rungs(
+        self, head: Square, by_face: bool, current: Variant | None = None
+    ) -> tuple[Variant, ...]:
+        """Those that suit a head's size: the face models' or the head models', if it has both."""
+        if self.faces and (by_face or not self.heads):
+            return self.faces.suited_to(head.side * FACE_SHARE, current)
+        return self.ladders[0].suited_to(head.side, current)
+
+    def observe(
+        self, image: Image, head: Square, pose: Quaternion, variant: Variant
+    ) -> Observation:
+        """`pose` says where in the head to look for a face."""
+        estimator = self._estimators[variant.model]
+        square = head if estimator.takes_heads else face_of(head, pose)
+        return estimator.observe(image, [square], variant)[0]
+
+
+def _ladder(estimators: list[PoseEstimator], resolution: int | None) -> Ladder | None:
+    variants = [variant for estimator in estimators for variant in estimator.variants.values()]
+    if variants and resolution:
+        nearest = min((x.resolution for x in variants), key=lambda side: abs(side - resolution))
+        variants = [variant for variant in variants if variant.resolution == nearest]
+    return Ladder(variants, VALIDATION_NOISE) if variants else None

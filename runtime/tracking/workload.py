@@ -1,0 +1,55 @@
+"""What each step of a frame costs on this device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from cbof.runtime.crop import samples_per_side
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.rotation import IDENTITY
+from cbof.runtime.inference.coverage import Shape, Tile
+from cbof.runtime.inference.detector import Detector
+from cbof.runtime.scheduling.costs import Clock, quickest_times, rising
+from cbof.runtime.scheduling.ladder import Variant
+from cbof.runtime.tracking.networks import Networks
+
+_HEAD = Square(320.0, 180.0, 160.0)
+_COARSE_STEP = 6.0
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Seconds, at the speed that the device had when they were timed."""
+
+    variants: dict[Variant, float]  # crop, network and decoding
+    tiles: dict[Shape, float]  # at one sample a pixel; the smallest first
+    extra_sample: float
+
+    def tile(self, shape: Shape, step: float) -> float:
+        extra_samples = (samples_per_side(step) ** 2 - 1) * shape[0] * shape[1]
+        return self.tiles[shape] + extra_samples * self.extra_sample
+
+    @property
+    def smallest_tile(self) -> float:
+        return self.tile(next(iter(self.tiles)), _COARSE_STEP)
+
+
+def measure_costs(networks: Networks, detector: Detector, clock: Clock) -> Costs:
+    image, shapes = np.full((720, 1280, 3), 110, np.uint8), detector.coverage.tile_shapes
+    middling = shapes[len(shapes) // 2]
+    steps: dict[object, Callable[[], object]] = {
+        variant: partial(networks.observe, image, _HEAD, IDENTITY, variant)
+        for ladder in networks.ladders
+        for variant in ladder.variants
+    }
+    steps |= {shape: partial(detector.detect, image, Tile(0, 0, shape, 1.5)) for shape in shapes}
+    steps["coarse"] = partial(detector.detect, image, Tile(0, 0, middling, _COARSE_STEP))
+    seconds = quickest_times(steps, clock)
+    extra_samples = (samples_per_side(_COARSE_STEP) ** 2 - 1) * middling[0] * middling[1]
+    return Costs(
+        {x: cost for ladder in networks.ladders for x, cost in rising(ladder, seconds).items()},
+        {shape: seconds[shape] for shape in shapes},
+        max(seconds["coarse"] - seconds[middling], 0.0) / extra_samples,
+    )
