@@ -1,0 +1,1 @@
+"""How well heads are found and posed from any side, through `HeadTracker` at its defaults."""

@@ -1,0 +1,27 @@
+"""Heads that a set leaves unmarked, which must not be taught as false alarms."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cbof.benchmarks.labelling.marks import Mark, Marks
+from cbof.model.tasks.pose.samples import is_on_a_face
+from cbof.runtime.images import read_photo, to_grey
+from cbof.runtime.inference.cells import without_overlaps
+from cbof.runtime.inference.detector import Detector
+from cbof.runtime.tracking.search import whole_sweep
+
+_LEAST_SCORE = 0.45
+
+
+def unmarked(detector: Detector, marks: Marks) -> list[tuple[Path, Mark]]:
+    """What the detector finds beside the marks. None is clear until the teacher says so."""
+    found = []
+    for photo, heads in marks.items():
+        image, known = to_grey(read_photo(photo)), np.reshape([x.head for x in heads], (-1, 3))
+        tiles = whole_sweep(image.shape[1], image.shape[0], detector.coverage)
+        seen = [x for tile in tiles for x in detector.detect(image, tile, _LEAST_SCORE)]
+        new = without_overlaps([x for x in seen if not is_on_a_face(x[0], known)])
+        inside = (x for x, _ in new if 0 < x.x < image.shape[1] and 0 < x.y < len(image))
+        found += [(photo, Mark(square, clear=False)) for square in inside]
+    return found

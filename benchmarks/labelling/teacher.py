@@ -1,0 +1,114 @@
+"""Give real heads a rotation, by a teacher that first learns from renders and then from itself.
+
+It rewrites the tables that `sources` made. It needs `pip install transformers`.
+"""
+
+import math
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import Annotated
+
+import cv2
+import torch
+import typer
+from torch import Tensor
+
+from cbof.benchmarks.labelling import lessons
+from cbof.benchmarks.labelling.completion import unmarked
+from cbof.benchmarks.labelling.features import Features
+from cbof.benchmarks.labelling.marks import Mark, held_out, read_marks, write_marks
+from cbof.benchmarks.labelling.probe import Examples, Probe
+from cbof.runtime.inference import head_row
+from cbof.runtime.inference.detector import open_detector
+
+_NAME = "dinov2-probe"
+_RENDER_EVERY, _FACE_EVERY, _NON_HEADS = 3, 4, 4000
+_STEPS = (350, 700)  # of each round; more would fit the renders too closely
+_PROBES = 2
+_SURE, _USABLE = 16.0, 32.0  # degrees of uncertainty: to learn from, and to write down
+_NO_HEAD, _A_HEAD = -1.0, 4.0  # logits
+_SMALLEST_SUSPECT = 15  # pixels
+_SECTORS = 6
+
+Marked = list[tuple[Path, Mark]]
+
+
+def main(
+    renders: Annotated[Path, typer.Argument(help="The labels.csv of `cbof synth`'s heads.")],
+    tables: list[Path],
+    cache: Annotated[Path, typer.Option(help="A folder for about 4 GB of features.")],
+    detector: Annotated[
+        str | None, typer.Option(help="Also mark the unmarked heads that this one finds.")
+    ] = None,
+) -> None:
+    cv2.setNumThreads(1)
+    torch.manual_seed(0)
+    features, sets = Features(cache), {path: read_marks(path) for path in tables}
+    marks = {photo: heads for table in sets.values() for photo, heads in table.items()}
+
+    def rows(marked: Marked) -> Tensor:
+        return features.rows([(photo, mark.head) for photo, mark in marked], lessons.photographed)
+
+    every = [(photo, x[0]) for photo, x in read_marks(renders).items() if x][::_RENDER_EVERY]
+    to_train = read_marks(renders, "train")
+    drawn = [x for x in every if x[0] in to_train]
+    cut = partial(lessons.rendered, photos=list(marks))
+    exact = Examples.of(features.rows([(p, x.head) for p, x in drawn], cut), [x for _, x in drawn])
+    faces = [x for x in lessons.largest(marks, posed=True)[::_FACE_EVERY] if not held_out(x[0])]
+    seen = Examples.of(rows(faces), [mark for _, mark in faces])
+    places = features.rows(lessons.non_heads(marks, _NON_HEADS), lessons.photographed)
+    asked = lessons.largest(marks, posed=False)
+    marked, suspects = len(asked), []
+    if detector:
+        suspects = unmarked(open_detector(detector, 1, "onnxruntime"), marks)
+        asked += [x for x in suspects if x[1].head.side >= _SMALLEST_SUSPECT]
+    asked_rows = rows(asked)
+    # Nearly all that is found in photos of nobody is a false alarm.
+    alarms = asked_rows[[not marks[photo] and not held_out(photo) for photo, _ in asked]]
+    nothing = Examples.of(torch.cat([places, alarms]), [None] * (len(places) + len(alarms)))
+
+    # Real faces wait for the second round, or "real" would come to mean "from the front".
+    shares = [(exact, 1.0)]
+    for steps in _STEPS:
+        probes = [Probe() for _ in range(_PROBES)]
+        for probe in probes:
+            probe.fit(features.table, shares, steps)
+        answers = (
+            torch.stack([x.answers(features.table, asked_rows) for x in probes]).mean(0).tolist()
+        )
+        for (_, mark), row in zip(asked, answers, strict=True):
+            mark.pose, mark.uncertainty = head_row.Turns.of(row).likeliest()
+        chosen = _balanced(asked[:marked])
+        own = Examples.of(asked_rows[chosen], [asked[index][1] for index in chosen])
+        shares = [(exact, 0.42), (own, 0.32), (seen, 0.11), (nothing, 0.15)]
+    logits = {id(x): row[head_row.IS_HEAD] for (_, x), row in zip(asked, answers, strict=True)}
+    for index, (_, mark) in enumerate(asked):
+        mark.clear = logits[id(mark)] > (_NO_HEAD if index < marked else _A_HEAD)
+        usable = mark.clear and mark.uncertainty < _USABLE
+        mark.pose, mark.labeller = (mark.pose, _NAME) if usable else (None, "")
+    peopled = {photo for photo, heads in marks.items() if heads}
+    for photo, mark in suspects:
+        # One too small to ask about has the benefit of the doubt, where there are people.
+        if logits.get(id(mark), 0 if photo in peopled else -math.inf) > _NO_HEAD:
+            marks[photo].append(mark)
+    for path, table in sets.items():
+        write_marks(path, table)
+    print(f"Labelled {sum(x.pose is not None for _, x in asked)} of {len(asked)} heads")
+
+
+def _balanced(asked: Marked) -> list[int]:
+    """The sure ones, drawn so that each way of facing is about as common as any other."""
+    sectors = {
+        index: round(head_row.to_twist(mark.pose)[0] / math.tau * _SECTORS) % _SECTORS
+        for index, (photo, mark) in enumerate(asked)
+        if mark.pose and mark.uncertainty < _SURE and not held_out(photo)
+    }
+    counts = Counter(sectors.values())
+    weights = [1 / counts[sector] for sector in sectors.values()]
+    return Random(0).choices(list(sectors), weights, k=3 * len(sectors))
+
+
+if __name__ == "__main__":
+    typer.run(main)
