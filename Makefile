@@ -14,7 +14,7 @@ unexport SOURCE
 
 run: $(VENV)/runtime.installed
 ifeq ($(value SOURCE),)
-	$(BIN)/cbof demo --out cbof-demo.jsonl $(ARGS)
+	$(BIN)/cbof demo --overwrite --out cbof-demo.jsonl $(ARGS)
 else
 	@$(BIN)/cbof run $(ARGS) -- "$$CBOF_SOURCE"
 endif
@@ -33,6 +33,8 @@ clean:
 
 $(BIN)/python:
 	@$(PYTHON) -m venv $(if $(JETSON),--system-site-packages) $(VENV)
+	@# Ubuntu 22.04's pip lets the system's old packages into a build.
+	@$(BIN)/pip install --quiet "pip>=23" >&2
 
 $(VENV)/runtime.installed: $(BUILD_INPUTS) | $(BIN)/python
 	@echo "Building cbof in $(VENV)" >&2

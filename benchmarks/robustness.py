@@ -76,7 +76,7 @@ def main(
     posers = {
         f"{Path(model).stem}, {x.resolution}": x.angles
         for model in models
-        for x in open_contestants(Entry(model, "onnxruntime", 1), [64])
+        for x in open_contestants(Entry(model, "onnxruntime", 1), ())
         if x.angles
     }
     faces, errors = faces_to_test(data)[0][::every], np.zeros((len(CONDITIONS), len(posers)))

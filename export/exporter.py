@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -31,6 +32,7 @@ from cbof.runtime.inference.metadata import (
     Task,
 )
 from cbof.runtime.inference.model_file import probe_input
+from cbof.runtime.inference.weights_checksum import weights_checksum
 
 _UNIT_RANGE = {
     1: Preprocessing("scale", 1.0, "grey", (0.0,), (1.0,)),
@@ -60,7 +62,7 @@ def export(
     given grey or RGB from 0 to 1.
     """
     if isinstance(source, nn.Module):
-        check_outputs([out], [])
+        check_model_output(out, [])
         network = copy.deepcopy(source).cpu().float().eval()
         preprocessing = preprocessing or _unit_range(network)
         ladder = _ladder(resolutions)
@@ -77,12 +79,22 @@ def export(
         )
         description = replace(description, validated=isinstance(resolutions, Mapping))
     else:
-        check_outputs([out], [checkpoint_file(source)])
+        check_model_output(out, [checkpoint_file(source)])
         loaded = Checkpoint.load(source)
         network, description = loaded.network, loaded.description
     model, difference = verified_graph(network, description, plain)
     write_atomically(out, sealed(model, description, partial(_torch_answer, network)))
     return difference
+
+
+def check_model_output(out: PathLike, inputs: Sequence[PathLike]) -> None:
+    """Only a model file may be replaced."""
+    check_outputs([out], inputs)
+    ending = Path(out).suffix.lower()
+    if ending == ".safetensors" or (
+        ending != ".onnx" and Path(out).is_file() and Path(out).stat().st_size
+    ):
+        raise CbofError(f"output {out} is not a model file: give a name that ends in .onnx")
 
 
 def verified_graph(
@@ -105,7 +117,11 @@ def sealed(
     """The file: the graph, with its description and the means to tell that it is intact."""
     probe = answer(probe_input(description)).ravel().tolist()
     description = replace(description, probe=tuple(round(value, 5) for value in probe))
-    description = replace(description, checksum=_checksum(model))
+    description = replace(
+        description,
+        checksum=_checksum(model),
+        weights_checksum=weights_checksum(model.SerializeToString()),
+    )
     onnx.helper.set_model_props(model, description.to_metadata())
     onnx.checker.check_model(model)
     content: bytes = model.SerializeToString()

@@ -14,11 +14,11 @@ import onnx
 from onnxruntime.quantization import QuantType, quantize_static
 
 from cbof.export.calibration import read_calibration
-from cbof.export.exporter import sealed, verified_graph
+from cbof.export.exporter import check_model_output, sealed, verified_graph
 from cbof.export.graph import INPUT, OUTPUT, stripped, to_plain
 from cbof.model.training.checkpoint import Checkpoint, checkpoint_file
 from cbof.runtime.errors import CbofError
-from cbof.runtime.files import PathLike, check_outputs, write_atomically
+from cbof.runtime.files import PathLike, write_atomically
 from cbof.runtime.images import Floats
 from cbof.runtime.inference.backends.agreement import sample_input
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
@@ -43,7 +43,7 @@ def export_int8(
     checkpoint: PathLike, out: PathLike, calibration: PathLike, plain: bool = False
 ) -> list[Comparison]:
     """`calibration` is data like the model's own. Its ladder is measured anew on that."""
-    check_outputs([out], [checkpoint_file(checkpoint), calibration])
+    check_model_output(out, [checkpoint_file(checkpoint), calibration])
     loaded = Checkpoint.load(checkpoint)
     description, task = loaded.description, loaded.description.task
     inputs, measure = read_calibration(Path(calibration), description)

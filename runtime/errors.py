@@ -27,6 +27,12 @@ def install_line(extra: str) -> str:
     return f'run `pip install ".[{extra}]"` in cbof\'s checkout'
 
 
+def import_cure(error: ImportError) -> str:
+    """For TensorRT, whose DLA library some Jetsons lack."""
+    lacks_dla = "nvdla" in str(error)
+    return first_line(error) + ": `apt install nvidia-l4t-dla-compiler`" * lacks_dla
+
+
 def missing_extra(error: ModuleNotFoundError, *extras: str) -> str | None:
     """How to mend a failed import, if one of these extras (by default, any) would."""
     module = (error.name or "").partition(".")[0]

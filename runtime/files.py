@@ -1,11 +1,15 @@
 """Checking inputs, and writing outputs whole or not at all."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from cbof.runtime.errors import CbofError
+
+_log = logging.getLogger("cbof")
 
 PathLike = str | os.PathLike[str]
 
@@ -36,8 +40,17 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
         taken.add(output.resolve())
 
 
+def move_aside(path: Path) -> None:
+    """Keep what a file holds under a numbered name, before it is written over."""
+    path = path.resolve()
+    if path.is_file() and path.stat().st_size:
+        names = (path.with_stem(f"{path.stem}.{number}") for number in count(1))
+        path.rename(kept := next(name for name in names if not os.path.lexists(name)))
+        _log.warning("Moved the earlier %s to %s", path.name, kept.name)
+
+
 @contextmanager
-def atomic_path(path: PathLike) -> Iterator[Path]:
+def atomic_path(path: PathLike, keep_earlier: bool = False) -> Iterator[Path]:
     """Yield a draft beside `path`, which takes its place only if the block succeeds."""
     path = Path(path).resolve()
     if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
@@ -49,11 +62,13 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         yield draft
         with draft.open("rb") as written:
             os.fsync(written.fileno())
+        if keep_earlier:
+            move_aside(path)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write_atomically(path: PathLike, content: bytes) -> None:
-    with atomic_path(path) as draft:
+def write_atomically(path: PathLike, content: bytes, keep_earlier: bool = False) -> None:
+    with atomic_path(path, keep_earlier) as draft:
         draft.write_bytes(content)

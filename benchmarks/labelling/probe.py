@@ -69,7 +69,7 @@ class Probe(nn.Module):
             axis = (functional.normalize(answers[:, head_row.AXIS]) - targets[:, 3:]).norm(dim=1)
             torch.autograd.backward(loss + (twist + 3 * axis).mean())
             rate = _RATE * min((step + 1) / 30, 1 - step / steps)
-            optimiser.step(dict.fromkeys(PARTS, rate), step + 1)
+            optimiser.step(dict.fromkeys(PARTS, rate))
 
     @torch.no_grad()
     def answers(self, table: Tensor, rows: Tensor) -> Tensor:

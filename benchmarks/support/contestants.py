@@ -24,6 +24,7 @@ from cbof.runtime.inference.metadata import METADATA_KEY, Description
 from cbof.runtime.inference.model_file import Model, describe, model_path, open_onnx
 
 Step = Callable[[Image, Box], object]  # on a frame, and a face's box in it
+_USUAL_SIDE = 224
 
 
 class Entry(NamedTuple):
@@ -47,13 +48,18 @@ class Contestant:
 
 
 def open_contestants(entry: Entry, sizes: Sequence[int]) -> list[Contestant]:
-    """`sizes` are for a foreign network whose own size is dynamic."""
+    """At those of `sizes` that it takes, or with none given, at all of its own."""
     path = model_path(entry.model)
     runner = open_onnx(path, entry.threads)
     if METADATA_KEY not in runner.metadata:
-        return _foreign(entry, path, runner, sizes)
-    task = describe(path).task
-    return {"pose": _pose, "head": _pose, "detector": _detector}.get(task, _classifier)(entry)
+        contestants = _foreign(entry, path, runner, sizes or [_USUAL_SIDE])
+    else:
+        openers = {"pose": _pose, "head": _pose, "detector": _detector}
+        contestants = openers.get(describe(path).task, _classifier)(entry)
+    if not (chosen := [x for x in contestants if not sizes or x.resolution in sizes]):
+        offered = ", ".join(str(x.resolution) for x in contestants)
+        raise CbofError(f"model {entry.model} takes none of those resolutions, only: {offered}")
+    return chosen
 
 
 def _pose(entry: Entry) -> list[Contestant]:

@@ -44,6 +44,11 @@ def _300w_lp_face(path: Path) -> PosedFace:
     turned = path.parent.parent / "landmarks" / path.parent.name / f"{path.stem}_pts.mat"
     if turned.exists():
         landmarks = read_variables(turned, "pts_2d")[0].T
+    elif not path.stem.endswith("_0") or "_Flip" in path.stem:
+        raise CbofError(
+            f"{path} has the landmarks of the photo before it was turned: put 300W-LP's "
+            f"`landmarks` folder beside {path.parent.name}"
+        )
     # AFW_134212_1_0, _1_1 and AFW_Flip_134212_1_0 are all made from one photo.
     return _face(path, pose, landmarks, "", path.stem.replace("_Flip", "").rpartition("_")[0])
 

@@ -34,6 +34,7 @@ _CORNERS = (
 )
 _CORNER_OR_CENTRE = ({"x", "y", "w", "h"}, {"x", "y", "width", "height"})
 _PERHAPS_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_ENOUGH_TO_TELL = 8  # rows, to tell radians from degrees
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -73,6 +74,7 @@ class LabelsCsv:
         if len(self._columns.intersection(_QUATERNION)) > 1:
             self._require(_QUATERNION)
         self._has_quaternions = self._columns.issuperset(_QUATERNION)
+        self._refuse_thousands([*(self._corners or ()), *self._columns.intersection(_HEAD_CORNERS)])
 
     @property
     def task(self) -> Task:
@@ -96,7 +98,9 @@ class LabelsCsv:
 
     def poses(self) -> list[PosedFace]:
         self._require(_QUATERNION if self._has_quaternions else _ANGLES)
-        return list(read_each(self._pose, self._rows))
+        faces = list(read_each(self._pose, self._rows))
+        self._refuse_radians(self._rows, _ANGLES)
+        return faces
 
     def heads(self) -> list[PosedHead]:
         """The rows that have a rotation. A table's only box is taken for the whole head's."""
@@ -122,7 +126,9 @@ class LabelsCsv:
         rows = [row for row in self._rows if any(row.cells[x] for x in columns) and _clear(row)]
         if not rows:
             raise CbofError(f"{self._path} has no clear head with a rotation")
-        return list(read_each(posed, rows))
+        heads = list(read_each(posed, rows))
+        self._refuse_radians(rows, columns)
+        return heads
 
     def classes(self) -> list[Labelled]:
         self._require(["label"])
@@ -139,15 +145,8 @@ class LabelsCsv:
     def values(self, targets: Sequence[str]) -> list[Labelled]:
         columns = [target.strip().lower() for target in targets]
         self._require(columns)
-        # Semicolons go with decimal commas, and other separators with decimal points.
-        mark = "." if self._rows[0].separator == ";" else ","
         for column in columns:
-            marked = [row for row in self._rows if mark in row.cells[column]]
-            if marked and all(_PERHAPS_THOUSANDS.fullmatch(row.cells[column]) for row in marked):
-                raise CbofError(
-                    f"{marked[0].place}: {marked[0].cells[column]} may have decimals or thousands: "
-                    "save it with commas between cells, decimal points and no marks for thousands"
-                )
+            self._refuse_thousands([column])
 
         def labelled(row: Row) -> Labelled:
             values = tuple(map(row.number, columns))
@@ -173,6 +172,27 @@ class LabelsCsv:
             )
             for (photo, split), marks in faces.items()
         ]
+
+    def _refuse_thousands(self, columns: Sequence[str]) -> None:
+        # Semicolons go with decimal commas, and other separators with decimal points.
+        mark = "." if self._rows[0].separator == ";" else ","
+        marked = [
+            (row, row.cells[x]) for row in self._rows for x in columns if mark in row.cells[x]
+        ]
+        if marked and all(_PERHAPS_THOUSANDS.fullmatch(cell) for _, cell in marked):
+            raise CbofError(
+                f"{marked[0][0].place}: {marked[0][1]} may have decimals or thousands: "
+                "save it with commas between cells, decimal points and no marks for thousands"
+            )
+
+    def _refuse_radians(self, rows: Sequence[Row], columns: Sequence[str]) -> None:
+        cells = [row.cells[column] for row in rows for column in columns]
+        if self._has_quaternions or len(rows) < _ENOUGH_TO_TELL or any("°" in x for x in cells):
+            return
+        if 0 < max(abs(row.number(column)) for row in rows for column in columns) <= math.tau:
+            raise CbofError(
+                f"{self._path}: every angle is under 6.3, so they look like radians: give degrees"
+            )
 
     def _require(self, columns: Sequence[str]) -> None:
         if missing := [column for column in columns if column not in self._columns]:

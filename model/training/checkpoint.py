@@ -19,7 +19,7 @@ from cbof.model.tdp.network import TdpNet
 from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.files import PathLike, existing_file, write_atomically
 from cbof.runtime.inference.metadata import Description
-from cbof.runtime.inference.model_file import bundled_models
+from cbof.runtime.inference.model_file import is_bundled
 
 BEST, LAST = "best.safetensors", "last.safetensors"
 _NETWORK = "network."
@@ -80,7 +80,7 @@ class Checkpoint:
 
 
 def checkpoint_file(path: PathLike) -> Path:
-    if path in bundled_models():
+    if is_bundled(path):
         return Path(str(resources.files("cbof.model") / "weights" / f"{path}.safetensors"))
     return existing_file(Path(path) / BEST if Path(path).is_dir() else path, "checkpoint")
 

@@ -1,5 +1,8 @@
 """AdamW for vectors, and orthogonalised momentum (Muon) for weight matrices."""
 
+from collections import defaultdict
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -16,41 +19,63 @@ def part_of(name: str) -> str:
     return next((part for part in ("codebook", "sigma") if name.endswith(part)), "head")
 
 
-class Optimiser:
-    """`state` is a flat dictionary of tensors, so that a checkpoint can hold it."""
+class Muon(torch.optim.Optimizer):
+    """PyTorch's own takes no convolution's weights, which have four axes."""
 
-    def __init__(self, network: nn.Module, weight_decay: float, muon: bool) -> None:
-        self._parameters, self._weight_decay = dict(network.named_parameters()), weight_decay
-        self._matrices = {
-            name for name, x in self._parameters.items() if muon and _is_matrix(name, x)
-        }
-        self.state = {
-            f"{moment}.{name}": torch.zeros_like(parameter)
-            for name, parameter in self._parameters.items()
-            for moment in (("mean",) if name in self._matrices else ("mean", "squares"))
-        }
+    def __init__(self, groups: list[dict[str, Any]]) -> None:
+        super().__init__(groups, {"lr": 0.0})
 
     @torch.no_grad()
-    def step(self, rates: dict[str, float], number: int) -> None:
-        """Take step `number`, counted from 1, and clear the gradients."""
-        for name, parameter in self._parameters.items():
-            gradient, parameter.grad = parameter.grad, None
-            if gradient is None:
-                continue
-            rate = rates[part_of(name)]
-            mean = self.state[f"mean.{name}"].lerp_(gradient, 1 - _MOMENTUM)
-            if name in self._matrices:
-                change = _orthogonalised(gradient.lerp(mean, _MOMENTUM).flatten(1)).view(
-                    parameter.shape
-                )
-            else:
-                squares = self.state[f"squares.{name}"].mul_(_SQUARES_MOMENTUM)
-                squares.addcmul_(gradient, gradient, value=1 - _SQUARES_MOMENTUM)
-                size = torch.div(squares, 1 - _SQUARES_MOMENTUM**number, out=gradient).sqrt_()
-                change = torch.div(mean, size.add_(1e-8).mul_(1 - _MOMENTUM**number), out=size)
-            if name.endswith("weight") and parameter.ndim > 1:
-                parameter.mul_(1 - rate * self._weight_decay)
-            parameter.sub_(change, alpha=rate)
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in (x for x in group["params"] if x.grad is not None):
+                mean = self.state[weight]["exp_avg"].lerp_(weight.grad, 1 - _MOMENTUM)
+                change = _orthogonalised(weight.grad.lerp(mean, _MOMENTUM).flatten(1))
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(change.view(weight.shape), alpha=group["lr"])
+
+
+class Optimiser:
+    """`state` is a flat dictionary of tensors, made at once, so that a checkpoint can hold it."""
+
+    def __init__(self, network: nn.Module, weight_decay: float, muon: bool) -> None:
+        self._optimisers: list[torch.optim.Optimizer] = []
+        self.state: dict[str, Tensor] = {}
+        for matrices in (False, True):
+            named = {
+                name: x
+                for name, x in network.named_parameters()
+                if (muon and _is_matrix(name, x)) == matrices
+            }
+            if named:
+                self._add(named, weight_decay, matrices)
+
+    def step(self, rates: dict[str, float]) -> None:
+        """Take a step with each part's rate, and clear the gradients."""
+        for optimiser in self._optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = rates[group["part"]]
+            optimiser.step()
+            optimiser.zero_grad()
+
+    def _add(self, named: dict[str, nn.Parameter], weight_decay: float, matrices: bool) -> None:
+        alike = defaultdict(list)
+        for name, x in named.items():
+            alike[part_of(name), name.endswith("weight") and x.ndim > 1].append(x)
+        groups = [
+            {"params": parameters, "part": part, "weight_decay": weight_decay * decays}
+            for (part, decays), parameters in alike.items()
+        ]
+        betas = _MOMENTUM, _SQUARES_MOMENTUM
+        optimiser = (
+            Muon(groups) if matrices else torch.optim.AdamW(groups, betas=betas, foreach=True)
+        )
+        for name, x in named.items():
+            state = optimiser.state[x] = {"exp_avg": torch.zeros_like(x)}
+            if not matrices:
+                state |= {"exp_avg_sq": torch.zeros_like(x), "step": torch.tensor(0.0)}
+            self.state |= {f"{kind}.{name}": value for kind, value in state.items()}
+        self._optimisers.append(optimiser)
 
 
 def _is_matrix(name: str, parameter: Tensor) -> bool:

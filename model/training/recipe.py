@@ -1,8 +1,10 @@
 """Everything that a user may choose about a run."""
 
 import hashlib
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,12 +15,13 @@ from cbof.runtime.errors import CbofError
 from cbof.runtime.files import check_outputs
 from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.inference.metadata import Task
+from cbof.runtime.inference.model_file import model_path
 
 Value = TypeVar("Value")
 
 # A width divides the whole distance, so a small change in it moves every vote.
 _SIGMA_SHARE = 0.1
-_NOT_LABELS = ("photo", "pixels", "of_heads")
+_NOT_LABELS = ("photo", "pixels")
 _ALWAYS = ("data", "out", "seed", "credit", "terms", "init")
 SCHEDULE = ("epochs", "batch", "learning_rate", "backbone_rate", "warm_up", "optimiser")
 CODEBOOK = ("pooling", "codewords", "grid", "codebook_init", "codebook_rate", "sigma_rate")
@@ -102,6 +105,15 @@ class Recipe:
             return data, terms
         return f"{data}, fine-tuned from: {earlier.training_data}", terms
 
+    def starting_files(self) -> dict[str, str | None]:
+        """A checksum of each file, other than the data, on which the result depends."""
+        files = {
+            "init": checkpoint_file(self.init) if self.init else None,
+            "detector": model_path(self.detector) if self.detector else None,
+            "backbone_weights": self.backbone_weights,
+        }
+        return {name: path and f"{_crc(path):08x}" for name, path in files.items()}
+
     def settings(
         self,
         items: Iterable[PosedFace | PosedHead | Scene | Labelled],
@@ -134,7 +146,7 @@ class Recipe:
             checksum(items),
             warm_up=given(self.warm_up, min(warm_up, epochs - 1)),
             optimiser=given(self.optimiser, optimiser),
-            choices=choices | {"init": self.init and Path(self.init).name},
+            choices=choices | self.starting_files(),
         )
 
 
@@ -143,9 +155,13 @@ def given(value: Value | None, default: Value) -> Value:
 
 
 def checksum(items: Iterable[PosedFace | PosedHead | Scene | Labelled]) -> str:
-    """Of the labels and the photos' names, but not of the folder that they are in."""
-    digest = hashlib.sha256()
+    """Of the labels and the photos themselves, but not of where they are."""
+    digest, crc = hashlib.sha256(), lru_cache(1)(_crc)
     for item in items:
         labels = [getattr(item, x.name) for x in fields(item) if x.name not in _NOT_LABELS]
-        digest.update(ascii((item.photo.name, labels)).encode())
+        digest.update(ascii((crc(item.photo), labels)).encode())
     return digest.hexdigest()[:12]
+
+
+def _crc(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())

@@ -97,7 +97,8 @@ class Trainer:
             *credit,
             task.class_names,
             sum(parameter.numel() for parameter in network.parameters()),
-            settings.to_record() | {"processes": cluster.processes},
+            settings.to_record()
+            | {"processes": cluster.processes, "precision": self.cluster.precision},
             coverage=task.coverage,
         )
         # Tensors, so that one dictionary of them is all that a resumed run needs.
@@ -161,7 +162,7 @@ class Trainer:
         self._step += 1
         schedule = min(done / _RAMP, 1.002 - done)
         rates = {part: rate * schedule for part, rate in self.settings.rates.items()}
-        self._optimiser.step(rates, self.step)
+        self._optimiser.step(rates)
         share = min(1 / (_AVERAGED * self.step), 1.0)
         for average, present in self._averaged:
             average.lerp_(present, share)
@@ -220,6 +221,10 @@ def same_run(folder: Path, settings: dict[str, Any]) -> Checkpoint | None:
         return None
     checkpoint = Checkpoint.load(path)
     for name, value in settings.items():
+        if checkpoint.description.format_version < 2:
+            raise CbofError(
+                f"{folder} holds a run of cbof 0.1: go on from it with --init, and a new --out"
+            )
         if (earlier := checkpoint.description.training.get(name)) != value:
             raise CbofError(
                 f"{folder} holds a run with {name.replace('_', ' ')} {earlier}, not "

@@ -26,8 +26,8 @@ def tightness(time: float) -> float:
 class Plot:
     """A sink that draws yaw, latency and resolution against time when it is closed."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._yaws = path, true_yaws()
+    def __init__(self, path: Path, overwrite: bool) -> None:
+        self._path, self._overwrite, self._yaws = path, overwrite, true_yaws()
         self._rows: list[tuple[float, ...]] = []
 
     def write(self, result: Result) -> None:
@@ -61,5 +61,5 @@ class Plot:
         sizes.set(ylabel="px", xlabel="seconds", ylim=(0, None))
         for axes in (angles, times, sizes):
             axes.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
-        with atomic_path(self._path) as draft:
+        with atomic_path(self._path, not self._overwrite) as draft:
             figure.savefig(draft, dpi=100)

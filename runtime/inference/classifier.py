@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from time import perf_counter
+from typing import NoReturn
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Classifier:
     def __init__(
         self,
         model: PathLike,
-        budget_ms: float | None = None,
+        budget_ms: float | str | None = None,
         threads: int = 1,
         *,
         budget: str | None = None,
@@ -57,6 +58,9 @@ class Classifier:
         if self._budget:
             self._chooser  # noqa: B018 - timed now, so that the first frame does not wait
 
+    def __reduce__(self) -> NoReturn:
+        raise CbofError("a Classifier holds its device's timings: make one in each process")
+
     @property
     def budget_ms(self) -> float | None:
         """May be set between frames. None is no limit."""
@@ -64,7 +68,7 @@ class Classifier:
 
     @budget_ms.setter
     def budget_ms(self, milliseconds: float | None) -> None:
-        self._budget = None if milliseconds is None else Budget(milliseconds)
+        self._budget = Budget.given(milliseconds, None, 1 / self._period)
         if self._budget:
             self._chooser  # noqa: B018
 

@@ -15,7 +15,7 @@ from cbof.runtime.images import Image, to_colour
 from cbof.runtime.inference.cells import Detection, decode
 from cbof.runtime.inference.coverage import FACE_COVERAGE, Coverage, Tile
 from cbof.runtime.inference.metadata import METADATA_KEY
-from cbof.runtime.inference.model_file import Model, bundled_models, model_path, open_onnx
+from cbof.runtime.inference.model_file import Model, bundled_path, model_path, open_onnx
 
 
 class Detector(Protocol):
@@ -27,12 +27,12 @@ class Detector(Protocol):
 
 
 def open_detector(detector: PathLike, threads: int, backend: str) -> Detector:
-    if detector not in bundled_models():
-        foreign = open_onnx(model_path(detector), threads)
+    if (path := model_path(detector)) != bundled_path("detector"):
+        foreign = open_onnx(path, threads)
         if METADATA_KEY not in foreign.metadata:
             if "obj_8" not in foreign.outputs:
                 raise CbofError(f"detector {detector} is neither one of cbof's nor a YuNet file")
-            return YuNet(Path(detector))
+            return YuNet(path)
     return CellDetector(Model(detector, ("detector",), threads, backend))
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -16,7 +15,7 @@ from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Box, Square
 from cbof.runtime.geometry.rotation import AngleOrder, Quaternion
 from cbof.runtime.images import Image, as_frame
-from cbof.runtime.inference.model_file import Model
+from cbof.runtime.inference.model_file import Model, model_name
 from cbof.runtime.inference.observation import Observation, of_face, of_head, probability
 from cbof.runtime.limits import MAX_FACES
 from cbof.runtime.scheduling.ladder import Ladder, Variant
@@ -60,15 +59,20 @@ class PoseEstimator:
     ) -> None:
         if angles not in get_args(AngleOrder):
             raise CbofError(f"angles must be yaw-first or aflw, not {angles!r}")
+        self._arguments = model, threads, backend, angles
         self.model, self.angles = Model(model, ("pose", "head"), threads, backend), angles
         description = self.model.description
-        self.name, self.takes_heads = Path(model).name, description.task == "head"
+        self.name, self.takes_heads = model_name(self.model.path), description.task == "head"
         self.ladder = tuple(sorted(description.ladder, key=lambda rung: rung.resolution))
         self.resolutions = tuple(rung.resolution for rung in self.ladder)
         self.variants = {x.resolution: x for x in description.variants(self.name)}
         self._rungs = Ladder(self.variants.values(), VALIDATION_NOISE)
         self._spread_scales = {rung.resolution: rung.spread_scale for rung in self.ladder}
         self._preprocessing = description.preprocessing
+
+    def __reduce__(self) -> tuple[type["PoseEstimator"], tuple[object, ...]]:
+        """So that it can go to another process, which opens the model again."""
+        return type(self), self._arguments
 
     def estimate(self, frame: Image, boxes: ArrayLike, resolution: int | None = None) -> list[Pose]:
         """A pose for each `[x0, y0, x1, y1]`, by default at the best resolution for its size."""
@@ -125,13 +129,19 @@ def _squares(boxes: ArrayLike, image: Image) -> list[Square]:
         raise CbofError(f"{shape[0]} boxes is past the limit of {MAX_FACES} a frame")
     height, width = image.shape[:2]
     squares = []
-    for box in corners.tolist() if len(shape) == 2 else [corners.tolist()]:
+    for row, box in enumerate(corners.tolist() if len(shape) == 2 else [corners.tolist()]):
         x0, y0, x1, y1 = box
         if not (x0 < x1 and y0 < y1 and math.isfinite(x1 - x0 + y1 - y0)):
-            raise CbofError(f"box {box} is empty or not finite: boxes are x0, y0, x1, y1")
+            raise CbofError(
+                f"box {box}, in row {row}, is empty or not finite: boxes are x0, y0, x1, y1"
+            )
         if x1 <= 0 or y1 <= 0 or x0 >= width or y0 >= height:
-            raise CbofError(f"box {box} is wholly outside the {width} x {height} frame")
+            raise CbofError(
+                f"box {box}, in row {row}, is wholly outside the {width} x {height} frame"
+            )
         squares.append(Square.around(box))
         if squares[-1].side <= 1:
-            raise CbofError(f"box {box} is at most a pixel wide: boxes are in pixels, not 0 to 1")
+            raise CbofError(
+                f"box {box}, in row {row}, is at most a pixel wide: boxes are in pixels, not 0 to 1"
+            )
     return squares

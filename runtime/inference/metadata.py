@@ -48,6 +48,7 @@ class Description:
     training: dict[str, Any] = field(default_factory=dict)
     probe: tuple[float, ...] = ()  # the answer to `model_file.probe_input`
     checksum: tuple[int, ...] = ()  # how many bytes come before the metadata, and their CRC-32
+    weights_checksum: int | None = None  # format version 1 has none
     validated: bool = True  # false: the ladder's errors were never measured, and are zero
     precision: Literal["fp32", "int8"] = "fp32"  # of the convolutions
     coverage: Coverage | None = None  # a detector's

@@ -14,8 +14,9 @@ from cbof.runtime.images import Floats
 from cbof.runtime.inference.backends import InputShape
 from cbof.runtime.inference.backends.agreement import INT8_TOLERANCE, TOLERANCE, disagreement
 from cbof.runtime.inference.backends.choice import open_backend
-from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
+from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner, library
 from cbof.runtime.inference.metadata import METADATA_KEY, PHOTO_TASKS, Description, Task
+from cbof.runtime.inference.weights_checksum import weights_checksum
 from cbof.runtime.limits import MAX_THREADS
 from cbof.runtime.native import kernel_path
 
@@ -32,12 +33,34 @@ def bundled_models() -> list[str]:
     )
 
 
+def bundled_path(name: str) -> Path:
+    return Path(str(_BUNDLED / f"{name}.onnx"))
+
+
+def is_bundled(model: PathLike) -> bool:
+    """The one test of a name, for model files and checkpoints. `./pose` is never bundled."""
+    if model not in bundled_models():
+        return False
+    if any(Path(model).glob("*.safetensors")):
+        raise CbofError(
+            f"{model} is both a bundled model and a run in this folder: write ./{model} for the "
+            "run, or work from another folder for the bundled one"
+        )
+    return True
+
+
+def model_name(path: Path) -> str:
+    """As records give it."""
+    return path.stem if path == bundled_path(path.stem) else path.name
+
+
 def model_path(model: PathLike) -> Path:
-    names = bundled_models()
-    if model in names:
-        return Path(str(_BUNDLED / f"{model}.onnx"))
+    if is_bundled(model):
+        return bundled_path(str(model))
     if not Path(model).suffix and not Path(model).exists():
-        raise CbofError(f"model {model} is neither a file nor one of: {', '.join(names)}")
+        raise CbofError(
+            f"model {model} is neither a file nor one of: {', '.join(bundled_models())}"
+        )
     if Path(model).is_dir() and any(Path(model).glob("*.safetensors")):
         raise CbofError(f"model {model} is a run: make a model file of it with `cbof export`")
     return existing_file(model, "model")
@@ -57,12 +80,13 @@ def input_shapes(description: Description) -> list[InputShape]:
     return [(description.preprocessing.channels, side, side) for side in description.resolutions]
 
 
-def _is_intact(content: bytes, checksum: tuple[int, ...]) -> bool:
-    """A file that another tool rewrote has its metadata elsewhere, and is left to the probe."""
-    if len(checksum) != 2:
-        return True
-    length, crc = checksum
-    return not _METADATA_START.match(content, length) or zlib.crc32(content[:length]) == crc
+def _is_intact(content: bytes, description: Description) -> bool:
+    """A file that another tool rewrote has its metadata elsewhere, but the same weights."""
+    if len(description.checksum) == 2:
+        length, crc = description.checksum
+        if _METADATA_START.match(content, length):
+            return zlib.crc32(content[:length]) == crc
+    return description.weights_checksum in (None, weights_checksum(content))
 
 
 def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:
@@ -73,7 +97,9 @@ def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:
         raise CbofError(f"model {path} is a checkpoint: make a model of it with `cbof export`")
     if path.stat().st_size >= _LARGEST_FILE:
         raise CbofError(f"model {path} is not an ONNX file: it is 2 GiB or more")
-    kernel_path()  # so that a fault of the set-up is not blamed on the file
+    # So that a fault of the set-up is not blamed on the file.
+    kernel_path()
+    library()
     content = path.read_bytes()
     try:
         return OnnxRuntimeRunner(content, threads)
@@ -99,7 +125,7 @@ class Model:
         if tasks and (task := self.description.task) not in tasks:
             raise CbofError(f"model {self.path} is a {task} model, not {' or '.join(tasks)}")
         content = self.path.read_bytes()
-        if not _is_intact(content, self.description.checksum):
+        if not _is_intact(content, self.description):
             raise CbofError(f"model {self.path} is damaged: its checksum does not match")
         try:
             answer = on_cpu(probe_input(self.description))

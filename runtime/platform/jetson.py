@@ -47,6 +47,8 @@ def power_rails() -> list[tuple[Path, Path]]:
     """The millivolt and milliampere files of the rails that add up to the whole board."""
     rails = {}
     for monitor in ROOT.glob("sys/class/hwmon/hwmon*"):
+        if _read(monitor / "name") == "ina238":  # Thor's, on the whole board's input
+            return [(monitor / "in1_input", monitor / "curr1_input")]
         for channel in (1, 2, 3) if _read(monitor / "name") == "ina3221" else ():
             files = monitor / f"in{channel}_input", monitor / f"curr{channel}_input"
             label = _read(monitor / f"in{channel}_label")

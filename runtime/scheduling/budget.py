@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from numbers import Real
 
 from cbof.runtime.errors import CbofError
 
@@ -25,15 +26,18 @@ class Budget:
             raise CbofError(f"a budget of {self.amount:.0%} is more than the whole frame period")
 
     @classmethod
-    def given(cls, milliseconds: float | None, text: str | None, fps: float) -> "Budget | None":
+    def given(
+        cls, milliseconds: float | str | None, text: float | str | None, fps: float
+    ) -> "Budget | None":
         """From the arguments that `HeadTracker` and `Classifier` share."""
         if milliseconds is not None and text is not None:
             raise CbofError("give budget or budget_ms, not both")
         if not 0 < fps < math.inf:
             raise CbofError(f"fps must be above zero, not {fps}")
-        if text is not None:
-            return cls.parse(text)
-        return None if milliseconds is None else cls(milliseconds)
+        amount = text if milliseconds is None else milliseconds
+        if amount is None or isinstance(amount, Real):
+            return None if amount is None else cls(float(amount))
+        return cls.parse(str(amount))
 
     @classmethod
     def parse(cls, text: str) -> "Budget":

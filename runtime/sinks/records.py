@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cbof.runtime.errors import CbofError
+from cbof.runtime.files import move_aside
 from cbof.runtime.results import Result
 from cbof.runtime.sinks.background import Background
 
@@ -80,11 +81,11 @@ class RecordWriter:
     A `live` run never waits for the reader: past a backlog, the oldest records are dropped.
     """
 
-    def __init__(self, path: Path | None, live: bool = False) -> None:
+    def __init__(self, path: Path | None, live: bool = False, overwrite: bool = False) -> None:
         ending = path.suffix.lower() if path else ""
         if ending not in ("", ".jsonl", ".ndjson", ".json", ".txt", ".log", ".csv"):
             raise CbofError(f"output {path} must end in .jsonl or .csv")
-        self._path, self._csv = path, ending == ".csv"
+        self._path, self._csv, self._overwrite = path, ending == ".csv", overwrite
         self._name = f"output {path}" if path else "standard output"
         self._file: io.FileIO | None = None
         self._length = 0
@@ -117,6 +118,8 @@ class RecordWriter:
         if self._path is None:
             return io.FileIO(sys.stdout.fileno(), "w", closefd=False)
         self._path.parent.mkdir(parents=True, exist_ok=True)
+        if not self._overwrite:
+            move_aside(self._path)
         return io.FileIO(self._path, "w")
 
     def close(self) -> None:

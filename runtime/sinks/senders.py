@@ -25,7 +25,8 @@ def open_sender(target: str, heads: bool = True) -> Sink:
     try:
         parts = urlsplit(target.strip())
         options = {name.lower(): int(value) for name, value in parse_qsl(parts.query, True)}
-        port = _PORTS[parts.scheme] if parts.port is None else parts.port
+        usual = _PORTS[parts.scheme]
+        port = usual if parts.port is None else parts.port
     except (KeyError, ValueError) as error:
         raise mistake from error
     if not heads and parts.scheme != "udp":

@@ -29,10 +29,10 @@ class VideoWriter:
     A `live` run drops frames that the encoder has no time for. A recording keeps them all.
     """
 
-    def __init__(self, path: Path, fps: float, live: bool = False) -> None:
+    def __init__(self, path: Path, fps: float, live: bool = False, overwrite: bool = False) -> None:
         if path.suffix.lower() not in _CODECS:
             raise CbofError(f"video {path} must end in one of: {', '.join(_CODECS)}")
-        self._path, self._fps = path, fps
+        self._path, self._fps, self._overwrite = path, fps, overwrite
         self._writer: cv2.VideoWriter | None = None
         self._pending = ExitStack()
         self._frames = 0
@@ -63,7 +63,7 @@ class VideoWriter:
             (round(width * scale) + 1) // 2 * 2 or 2,
             (round(height * scale) + 1) // 2 * 2 or 2,
         )
-        self._draft = self._pending.enter_context(atomic_path(self._path))
+        self._draft = self._pending.enter_context(atomic_path(self._path, not self._overwrite))
         codec = cv2.VideoWriter.fourcc(*_CODECS[self._path.suffix.lower()])
         name = opencv_name(self._draft)
         return cv2.VideoWriter(name, cv2.CAP_FFMPEG, codec, round(self._fps, 2), self._size)

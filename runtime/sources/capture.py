@@ -12,7 +12,7 @@ import cv2
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike
 from cbof.runtime.images import check_size
-from cbof.runtime.platform.device import GSTREAMER_CURE, has_video_backend
+from cbof.runtime.platform.device import GSTREAMER_CURE, has_video_backend, opencv_fault
 from cbof.runtime.redaction import redacted
 
 OPEN_TIMEOUT_MS, READ_TIMEOUT_MS = 8_000, 3_000
@@ -28,6 +28,8 @@ class Address:
     file: Path | None = None
 
     def open(self) -> cv2.VideoCapture:
+        if fault := opencv_fault():
+            raise CbofError(fault)
         silence_opencv()
         options = []
         if self.backend in (cv2.CAP_FFMPEG, cv2.CAP_GSTREAMER) and not self.file:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from time import perf_counter
+from typing import NoReturn
 
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike
@@ -14,7 +15,7 @@ from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.images import Image, as_frame
 from cbof.runtime.inference.detector import open_detector
 from cbof.runtime.inference.estimator import PoseEstimator
-from cbof.runtime.inference.model_file import bundled_models
+from cbof.runtime.inference.model_file import bundled_models, bundled_path
 from cbof.runtime.inference.observation import probability
 from cbof.runtime.limits import MAX_FACES, MAX_FRAME_SIDE
 from cbof.runtime.results import Face, Result
@@ -44,12 +45,12 @@ class HeadTracker:
 
     def __init__(
         self,
-        budget_ms: float | None = None,
+        budget_ms: float | str | None = None,
         threads: int = 1,
         *,
         budget: str | None = None,
         model: PathLike | Sequence[PathLike] | None = None,
-        detector: PathLike = "detector",
+        detector: PathLike | None = None,
         backend: str = "auto",
         resolution: int | None = None,
         max_faces: int = MAX_FACES,
@@ -69,15 +70,22 @@ class HeadTracker:
         if min_size is not None and not 0 < min_size <= MAX_FRAME_SIDE:
             raise CbofError(f"min size is a head's height in pixels, above zero, not {min_size}")
         if model is None:
-            model = [name for name in bundled_models() if name.startswith(("head", "pose"))]
+            model = [
+                bundled_path(name) for name in bundled_models() if name.startswith(("head", "pose"))
+            ]
         models = [model] if isinstance(model, str | os.PathLike) else model
         if not models:
             raise CbofError("model is an empty list: name one, or leave it out")
         estimators = [PoseEstimator(name, threads, backend, angles) for name in models]
-        finder = open_detector(detector, threads, backend)
+        finder = open_detector(detector or bundled_path("detector"), threads, backend)
         self._rig, self._order = Rig(Networks(estimators, resolution), finder, perf_counter), angles
         self._new_pipeline = partial(Pipeline, self._rig, max_faces, smooth, min_size)
         self.reset()
+
+    def __reduce__(self) -> NoReturn:
+        raise CbofError(
+            "a HeadTracker holds a stream's tracks and its device's timings: make one in each process"
+        )
 
     @property
     def budget_ms(self) -> float | None:
@@ -86,7 +94,7 @@ class HeadTracker:
 
     @budget_ms.setter
     def budget_ms(self, milliseconds: float | None) -> None:
-        self._budget = None if milliseconds is None else Budget(milliseconds)
+        self._budget = Budget.given(milliseconds, None, 1 / self._period)
 
     def smallest_budget_ms(self, faces: int = 1) -> float:
         """What the cheapest plan for this many faces needs, at the device's present speed."""

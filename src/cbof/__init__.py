@@ -1,7 +1,11 @@
 """Head pose within a time budget, on Convolutional Bag-of-Features networks."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+# onnxruntime would otherwise store a device id and call home. It reads this as it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from cbof.runtime.errors import CbofError

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -10,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cbof import CbofError, HeadTracker, PoseEstimator
+from cbof import CbofError, HeadTracker, PoseEstimator, bundled_models
 from cbof.benchmarks.support.scenes import PORTRAIT_FACE, portrait
 from cbof.runtime.inference.backends import choice
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
@@ -167,6 +168,21 @@ def test_a_named_backend_never_falls_back(fake):
         PoseEstimator(backend="tensorrt")
 
 
+def test_where_cuda_cannot_start_auto_falls_back(fake, caplog):
+    fake.trt.SETTINGS["cuda_cannot_start"] = True
+    assert PoseEstimator().model.run.name == "onnxruntime"
+    assert "could not start CUDA" in caplog.text
+
+
+def test_a_signal_inside_the_plugin_is_not_swallowed(fake, monkeypatch):
+    on_gpu, launch = PoseEstimator(backend="tensorrt"), fake.cuda.gpu().launch
+    monkeypatch.setattr(
+        fake.cuda.gpu(), "launch", lambda *call: signal.raise_signal(signal.SIGINT) or launch(*call)
+    )
+    with pytest.raises(KeyboardInterrupt):
+        angles(on_gpu, 32)
+
+
 def test_a_cache_that_cannot_be_written_costs_only_time(fake, monkeypatch, caplog):
     monkeypatch.setenv("CBOF_CACHE", "/dev/null/cache")
     assert PoseEstimator(backend="tensorrt").model.run.name == "tensorrt"
@@ -185,9 +201,9 @@ def test_the_command_compiles_the_kernel_runs_and_exits_cleanly(clip, tmp_path):
     environment = os.environ | {"PYTHONPATH": str(FAKES), "CBOF_CACHE": str(tmp_path)}
     done = cbof("run", clip, "--max-frames", 3, env=environment, check=True)
     assert len(records(done.stdout)) == 3
-    assert [line.split()[0] for line in done.stderr.splitlines()] == ["Building", "Using"] * 2 + [
-        "3"
-    ]
+    assert [line.split()[0] for line in done.stderr.splitlines()] == ["Building", "Using"] * len(
+        bundled_models()
+    ) + ["3"]
     assert "Orin, sm_87" in cbof("info", env=environment).stdout
 
 

@@ -80,7 +80,7 @@ def fit_tdp(recipe: Recipe, data: Dataset, cluster: Cluster) -> Description:
     tdp, cost = TaskDrivenPooling(**recipe.chosen(*_TDP)), given(recipe.svm_cost, 1.0)
     settings = {"pooling": "tdp", "resolutions": list(resolutions), "svm_cost": cost}
     settings |= {name: getattr(tdp, name) for name in _TDP} | {"backbone": arguments["backbone"]}
-    settings |= {"data_checksum": checksum([*train, *val])}
+    settings |= {"data_checksum": checksum([*train, *val])} | recipe.starting_files()
     if done := same_run(recipe.out, settings):
         return done.description
     network = TdpNet(

@@ -18,7 +18,7 @@ from cbof.model.training.checkpoint import BEST, Checkpoint
 from cbof.runtime.geometry import rotation
 from cbof.runtime.images import Floats, read_photo
 from cbof.runtime.inference.metadata import Description
-from cbof.runtime.inference.model_file import Model
+from cbof.runtime.inference.model_file import Model, is_bundled
 
 Network = Callable[[Floats], Floats]
 _YAW_BANDS = (0, 30, 60, 180)
@@ -41,7 +41,7 @@ class Errors:
 def open_network(model: str) -> tuple[Network, Description]:
     """A bundled name, an ONNX file, a checkpoint or a run's folder."""
     path = Path(model)
-    if path.suffix.lower() != ".safetensors" and not (path / BEST).exists():
+    if is_bundled(model) or (path.suffix.lower() != ".safetensors" and not (path / BEST).exists()):
         opened = Model(model, backend="onnxruntime")
         return opened.run, opened.description
     checkpoint = Checkpoint.load(path)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from importlib import util
 
-from cbof.runtime.errors import TENSORRT_CURE, CbofError, first_line, missing_extra
+from cbof.runtime.errors import TENSORRT_CURE, CbofError, import_cure, missing_extra
 from cbof.runtime.inference.backends import InputShape, Runner
 from cbof.runtime.inference.backends.agreement import sample_input
 
@@ -49,7 +49,7 @@ def _open_tensorrt(
         from cbof.runtime.inference.backends.trt.engines import open_engine
     except ImportError as error:
         cure = missing_extra(error, "tensorrt") if isinstance(error, ModuleNotFoundError) else None
-        raise CbofError(cure or f"TensorRT cannot load: {first_line(error)}") from error
+        raise CbofError(cure or f"TensorRT cannot load: {import_cure(error)}") from error
     return open_engine(model, shapes, on_cpu, half)
 
 

@@ -1,20 +1,32 @@
 """The CPU backend."""
 
 import threading
+from functools import cache
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
+from cbof.runtime.errors import CbofError
 from cbof.runtime.images import Floats
 from cbof.runtime.inference.metadata import METADATA_KEY
 from cbof.runtime.native import custom_op_library
+from cbof.runtime.platform.device import onnxruntime_fault
 
 _LARGEST_BOUND = 64 * 64  # values; binding saves about 15 µs, which only small inputs notice
 
 
+@cache
+def library() -> Any:
+    """Imported late, since on some devices the import itself would abort the process."""
+    if fault := onnxruntime_fault():
+        raise CbofError(fault)
+    import onnxruntime
+
+    return onnxruntime
+
+
 def session_options(threads: int = 1, fused: bool = True) -> Any:
-    options = onnxruntime.SessionOptions()
+    options = library().SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # errors arrive as exceptions
     # Idle workers would otherwise spin between frames, on cores that the vehicle needs.
@@ -25,7 +37,7 @@ def session_options(threads: int = 1, fused: bool = True) -> Any:
 
 
 def open_session(model: bytes, options: Any) -> Any:
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return library().InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 class _Bindings(threading.local):

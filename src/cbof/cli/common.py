@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.rotation import AngleOrder
@@ -18,6 +21,11 @@ class Angles(str, Enum):
     @property
     def order(self) -> AngleOrder:
         return "aflw" if self is Angles.AFLW else "yaw-first"
+
+
+OverwriteOption = Annotated[
+    bool, Option("--overwrite", help="Replace earlier outputs, instead of numbering them.")
+]
 
 
 def say(message: str) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import cv2
 from typer import Option
 
-from cbof.cli.common import check_plot, say
+from cbof.cli.common import OverwriteOption, check_plot, say
 from cbof.cli.delivery import deliver
 from cbof.cli.run import (
     BackendOption,
@@ -17,10 +17,10 @@ from cbof.cli.run import (
     ShowOption,
     ThreadsOption,
     local_sinks,
+    model_paths,
     room_for_a_bar,
 )
 from cbof.runtime.files import check_outputs
-from cbof.runtime.inference.model_file import bundled_models, model_path
 from cbof.runtime.sources import open_source
 from cbof.runtime.sources.frame import Frame
 from cbof.runtime.tracking.tracker import HeadTracker
@@ -37,12 +37,13 @@ def demo(
     video: Annotated[Path, Option(help="The drawn video.")] = Path("cbof-demo.mp4"),
     plot: Annotated[Path, Option(help="The plot: .png, .svg or .pdf.")] = Path("cbof-demo.png"),
     show: ShowOption = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Follow a runner whom the camera circles. Unless a budget is given, it tightens one."""
     from cbof.runtime.demo import CLIP, Plot, tightness
 
     check_plot(plot)
-    check_outputs([out, video, plot], [CLIP, *map(model_path, model or bundled_models())])
+    check_outputs([out, video, plot], [CLIP, *model_paths(model)])
     cv2.setNumThreads(1)
     tracker = HeadTracker(threads=threads, budget=budget, model=model or None, backend=backend)
 
@@ -57,6 +58,6 @@ def demo(
             yield frame
 
     with open_source(CLIP) as clip:
-        sinks = [*local_sinks(clip, out, video, show), Plot(plot)]
+        sinks = [*local_sinks(clip, out, video, show, overwrite), Plot(plot, overwrite)]
         deliver(tracker.follow(budgeted(clip)), sinks, clip.length, False, room_for_a_bar(out))
     say(f"Wrote {video} and {plot}")

@@ -5,14 +5,15 @@ import os
 import platform
 from dataclasses import asdict
 from importlib import metadata, util
+from pathlib import Path
 from typing import Annotated
 
 import cv2
 import numpy
-import onnxruntime
 from typer import Argument, Option
 
-from cbof.runtime.errors import TENSORRT_CURE, CbofError, first_line, install_line
+from cbof.runtime.errors import TENSORRT_CURE, CbofError, first_line, import_cure, install_line
+from cbof.runtime.inference.backends.onnx_runtime import library
 from cbof.runtime.inference.metadata import ERROR_UNITS
 from cbof.runtime.inference.model_file import Model, bundled_models
 from cbof.runtime.native import kernel_path, kernel_paths
@@ -75,9 +76,9 @@ def _device_facts() -> dict[str, str]:
         "cbof": metadata.version("cbof"),
         "Python": f"{platform.python_version()}, numpy {numpy.__version__}",
         "processor": f"{device.processor_name()}, {os.cpu_count()} cores",
-        "onnxruntime": onnxruntime.__version__,
+        "onnxruntime": device.onnxruntime_fault() or library().__version__,
         "fused kernel": f"{kernel_path()} (this CPU runs: {', '.join(kernel_paths())})",
-        "OpenCV": cv2.__version__,
+        "OpenCV": device.opencv_fault() or cv2.__version__,
         "FFmpeg": "yes"
         if ffmpeg
         else "no, so no videos or streams: install opencv-python-headless",
@@ -95,10 +96,20 @@ def _device_facts() -> dict[str, str]:
         or "no sensor",
         "MAVLink": extra("mavlink", "pymavlink"),
         "training": extra("train", "torch"),
+        "serial ports": _serial_ports(),
         "rendering": extra("synth", "moderngl"),
         "backbones": extra("backbones", "timm"),
         "bundled models": ", ".join(bundled_models()),
     }
+
+
+def _serial_ports() -> str:
+    ports = sorted(
+        str(x) for kind in ("THS", "ACM", "USB") for x in Path("/dev").glob(f"tty{kind}*")
+    )
+    if any(not os.access(port, os.R_OK | os.W_OK) for port in ports):
+        return f"{', '.join(ports)}: to use them, join the `dialout` group and log in again"
+    return ", ".join(ports) or "none"
 
 
 def _tensorrt() -> str:
@@ -107,7 +118,7 @@ def _tensorrt() -> str:
     try:
         import tensorrt
     except ImportError as error:
-        return f"installed, but cannot load: {first_line(error)}"
+        return f"installed, but cannot load: {import_cure(error)}"
     return str(tensorrt.__version__)
 
 

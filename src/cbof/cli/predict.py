@@ -7,10 +7,10 @@ from typing import Annotated
 import cv2
 from typer import Argument, Option
 
-from cbof.cli.common import check_plot, say
+from cbof.cli.common import OverwriteOption, check_plot, say
 from cbof.cli.delivery import deliver
 from cbof.cli.run import BackendOption, OutOption, ThreadsOption, open_processor, room_for_a_bar
-from cbof.runtime.files import check_outputs
+from cbof.runtime.files import atomic_path, check_outputs
 from cbof.runtime.inference.model_file import model_path
 from cbof.runtime.sinks.records import RecordWriter
 from cbof.runtime.sources.frame import Mounting
@@ -24,6 +24,7 @@ def predict(
     backend: BackendOption = "auto",
     threads: ThreadsOption = 1,
     out: OutOption = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """A model's answer for each photo: its class, its values or its heads."""
     cv2.setNumThreads(1)
@@ -31,13 +32,15 @@ def predict(
     files = [file for path in photos for file in photos_under(path)]
     check_outputs([out], [*files, model_path(model)])
     frames = (replace(x, file=str(files[x.index])) for x in Photos(files, Mounting()))
-    deliver(processor.follow(frames), [RecordWriter(out)], len(files), False, room_for_a_bar(out))
+    sinks = [RecordWriter(out, overwrite=overwrite)]
+    deliver(processor.follow(frames), sinks, len(files), False, room_for_a_bar(out))
 
 
 def explain(
     run: Annotated[Path, Argument(help="A TDP classifier's run or checkpoint.")],
     photos: Annotated[list[Path], Argument(help="Up to 20 photos.")],
     out: Annotated[Path, Option(help="The picture to write.")] = Path("weights.png"),
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Draw where TDP looks in each photo, beside generalised max pooling."""
     from cbof.model.tdp.pictures import draw_weight_maps
@@ -46,5 +49,6 @@ def explain(
     check_plot(out)
     files = [file for path in photos for file in photos_under(path)]
     check_outputs([out], files)
-    draw_weight_maps(Checkpoint.load(run), files, out)
+    with atomic_path(out, not overwrite) as draft:
+        draw_weight_maps(Checkpoint.load(run), files, draft)
     say(f"Wrote {out}")

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import cv2
 from typer import Argument, Option
 
-from cbof.cli.common import Angles
+from cbof.cli.common import Angles, OverwriteOption
 from cbof.cli.delivery import deliver
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import check_outputs
@@ -47,12 +47,15 @@ def run(
     budget: BudgetOption = None,
     resolution: Annotated[int | None, Option(help="Use this one, whatever the budget.")] = None,
     model: ModelOption = None,
-    detector: Annotated[str, Option(help="One of our detectors, or a YuNet file.")] = "detector",
+    detector: Annotated[
+        str | None, Option(help="One of ours, or a YuNet file. Default: the bundled one.")
+    ] = None,
     backend: BackendOption = "auto",
     threads: ThreadsOption = 1,
     out: OutOption = None,
     video: Annotated[Path | None, Option(help="Write the drawn frames to this video.")] = None,
     show: ShowOption = False,
+    overwrite: OverwriteOption = False,
     send: Annotated[
         list[str] | None,
         Option(help="mavlink://, opentrack:// or udp://HOST:PORT. May be repeated."),
@@ -78,7 +81,7 @@ def run(
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     cv2.setNumThreads(1)  # its pool would wake other cores for work that takes microseconds
     for_heads = {
-        "detector": (detector, "detector"),
+        "detector": (detector, None),
         "max_faces": (max_faces, MAX_FACES),
         "min_size": (min_size, None),
         "smooth": (smooth, True),
@@ -97,9 +100,9 @@ def run(
     with open_source(source, mirror=mirror, rotate=rotate) as frames:
         check_outputs(
             [out, video],
-            [*frames.files, *map(model_path, [*(model or bundled_models()), detector])],
+            [*frames.files, *model_paths(model, detector)],
         )
-        sinks = senders + local_sinks(frames, out, video, show)
+        sinks = senders + local_sinks(frames, out, video, show, overwrite)
         results = islice(processor.follow(frames), max_frames)
         deliver(results, sinks, max_frames or frames.length, frames.live, room_for_a_bar(out))
 
@@ -109,17 +112,24 @@ def open_processor(
 ) -> HeadTracker | Classifier:
     """Whichever runs these models."""
     model, *others = models or bundled_models()
-    if others or model in bundled_models() or describe(model).task not in PHOTO_TASKS:
+    if not models or others or model in bundled_models() or describe(model).task not in PHOTO_TASKS:
         return HeadTracker(model=models or None, **options, **for_heads or {})
     for name in for_heads or ():
         raise CbofError(f"--{name.replace('_', '-')} is for pose, and {model} is not a pose model")
     return Classifier(model, **options)
 
 
-def local_sinks(frames: Source, out: Path | None, video: Path | None, show: bool) -> list[Sink]:
-    sinks: list[Sink] = [RecordWriter(out, frames.live)]
+def model_paths(models: list[str] | None, detector: str | None = None) -> list[Path]:
+    """Of the files that the user named, which no output may land on."""
+    return [model_path(name) for name in (*(models or ()), detector) if name]
+
+
+def local_sinks(
+    frames: Source, out: Path | None, video: Path | None, show: bool, overwrite: bool
+) -> list[Sink]:
+    sinks: list[Sink] = [RecordWriter(out, frames.live, overwrite)]
     if video:
-        sinks.append(VideoWriter(video, frames.fps, frames.live))
+        sinks.append(VideoWriter(video, frames.fps, frames.live, overwrite))
     if show:
         sinks.append(Window(frames.live))
     return sinks

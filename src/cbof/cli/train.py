@@ -13,6 +13,7 @@ from cbof.cli.common import parse_resolutions, progress_bar, say
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.inference.metadata import ERROR_UNITS, Rung, Task
+from cbof.runtime.inference.model_file import bundled_models
 
 if TYPE_CHECKING:
     from cbof.model.training.trainer import Trainer
@@ -155,7 +156,8 @@ def train(
         tell(f"{verb} at step {trainer.step} of {trainer.steps}, on {trainer.cluster}")
         _train(trainer, cluster.leads)
     cluster.leave()
-    tell(f"Saved {out / BEST}\nNext: cbof export {shlex.quote(str(out))}")
+    name = f"./{out}" if str(out) in bundled_models() else str(out)
+    tell(f"Saved {out / BEST}\nNext: cbof export {shlex.quote(name)}")
 
 
 def _train(trainer: "Trainer", leads: bool) -> None:

@@ -6,6 +6,7 @@ It has only what 10.3 and 11 share. Layers run in onnxruntime, and a plugin thro
 import json
 import threading
 import weakref
+from contextlib import suppress
 from enum import Enum, IntEnum
 from types import SimpleNamespace
 
@@ -130,7 +131,8 @@ class _Graph:
         addresses = list(map(int, memory))
         later, stream.queue = stream.queue, []
         driver.CALLS[-4:] = []  # those four are TensorRT's own
-        plugin.enqueue(tensors[:3], tensors[3:], addresses[:3], addresses[3:], 0, stream.handle)
+        with suppress(BaseException):  # the real bindings only log it
+            plugin.enqueue(tensors[:3], tensors[3:], addresses[:3], addresses[3:], 0, stream.handle)
         stream.synchronize()
         stream.queue = later
         return driver.view(memory[3], shapes[3]).copy()
@@ -184,10 +186,17 @@ class _Config:
         self.profiles.append(profile)
 
 
+def _start_cuda(logger):
+    if SETTINGS.get("cuda_cannot_start"):
+        logger.log(ILogger.Severity.ERROR, "CUDA initialization failure with error: 35")
+        raise TypeError("pybind11::init(): factory function returned nullptr")
+
+
 class Builder:
     create_builder_config, create_optimization_profile = _Config, _Profile
 
     def __init__(self, logger):
+        _start_cuda(logger)
         driver.require_context()
         assert logger.initialised
         self._logger = logger
@@ -218,6 +227,7 @@ class Builder:
 
 class Runtime(driver.InContext):
     def __init__(self, logger):
+        _start_cuda(logger)
         super().__init__()
 
     def deserialize_cuda_engine(self, plan):

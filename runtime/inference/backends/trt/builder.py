@@ -33,6 +33,14 @@ class _Logger(trt.ILogger):
 LOGGER = _Logger()  # TensorRT wants one for the whole process, alive until it ends
 
 
+def started(kind: Callable[[Any], Any]) -> Any:
+    """A builder or a runtime. The bindings raise TypeError where CUDA cannot start."""
+    try:
+        return kind(LOGGER)
+    except TypeError as error:
+        raise LOGGER.failure("start CUDA") from error
+
+
 class _Monitor(trt.IProgressMonitor):
     def __init__(self, progress: Progress) -> None:
         trt.IProgressMonitor.__init__(self)
@@ -56,7 +64,7 @@ def build(
     adjust: Callable[[Any], None] = lambda config: None,
 ) -> bytes:
     """An engine with one profile for each shape, since kernels are tuned to a profile's optimum."""
-    builder = trt.Builder(LOGGER)
+    builder = started(trt.Builder)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, LOGGER)
     if not parser.parse(graph):

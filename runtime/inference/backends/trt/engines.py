@@ -76,7 +76,7 @@ class _Engine:
     def built(self) -> Runner:
         self._load_plugin()
         _log.info("Building a TensorRT engine for %s; it is kept for the next start", gpu().name)
-        with gpu().current():
+        with gpu().current(), plugin.signals_deferred():
             plan = builder.build(self._graph, self._shapes, self._with_plugin)
         runner = self._checked(plan)
         self.entry.save(plan)

@@ -3,6 +3,10 @@
 It has no state: the grid follows from the codebook's shape, so nothing needs serialising.
 """
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -19,6 +23,26 @@ STREAMS: dict[int, Any] = {}
 
 # TensorRT 10.3 keeps a bare pointer to what `get_fields_to_serialize` returns.
 _NO_FIELDS = trt.PluginFieldCollection([])
+
+
+@contextmanager
+def signals_deferred() -> Iterator[None]:
+    """TensorRT swallows what a callback raises, so a signal's handler must not run inside one."""
+    on_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if on_main else ()
+    arrived: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda which, frame: arrived.append(which))
+        for number in numbers
+        if callable(signal.getsignal(number))
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for which in arrived:
+            signal.raise_signal(which)
 
 
 class Plugin(trt.IPluginV3, trt.IPluginV3OneCore, trt.IPluginV3OneBuild, trt.IPluginV3OneRuntime):

@@ -14,8 +14,8 @@ from cbof.runtime.errors import CbofError
 from cbof.runtime.images import Floats
 from cbof.runtime.inference.backends import InputShape
 from cbof.runtime.inference.backends.cuda import gpu
-from cbof.runtime.inference.backends.trt.builder import LOGGER
-from cbof.runtime.inference.backends.trt.plugin import STREAMS
+from cbof.runtime.inference.backends.trt.builder import LOGGER, started
+from cbof.runtime.inference.backends.trt.plugin import STREAMS, signals_deferred
 
 
 class _Lane:
@@ -61,7 +61,7 @@ class TensorRtRunner:
         with gpu().current():
             owners.append(cuda.Stream())
             STREAMS[owners[0].handle] = owners[0]
-            owners.append(trt.Runtime(LOGGER))
+            owners.append(started(trt.Runtime))
             owners.append(owners[1].deserialize_cuda_engine(plan))
             if owners[2] is None:
                 raise LOGGER.failure("load the engine")
@@ -69,7 +69,7 @@ class TensorRtRunner:
                 self._lanes[shape] = _Lane(owners[2], profile, shape, owners[0])
 
     def __call__(self, batch: Floats) -> Floats:
-        with self._turn, gpu().current():
+        with self._turn, gpu().current(), signals_deferred():
             if batch.shape[1:] not in self._lanes:
                 raise CbofError(f"the engine is closed, or has no profile for {batch.shape[1:]}")
             return np.array([self._lanes[batch.shape[1:]].run(image) for image in batch])
