@@ -1,4 +1,4 @@
-"""Does the budget hold? Beside fixed resolutions, an oracle, and a rival process."""
+"""Does the budget hold? Beside an oracle, and a rival process."""
 
 import logging
 import os
@@ -26,12 +26,14 @@ from cbof.runtime.images import Image
 from cbof.runtime.inference.detector import CellDetector
 from cbof.runtime.inference.estimator import PoseEstimator
 from cbof.runtime.results import Result
-from cbof.runtime.scheduling.budget import SEARCH_FLOOR, Planner, Subject
+from cbof.runtime.scheduling.ladder import Ladder, Variant
+from cbof.runtime.scheduling.planner import SEARCH_FLOOR
 from cbof.runtime.sources import open_source
-from cbof.runtime.tracking.search import Sweep
 from cbof.runtime.tracking.tracker import HeadTracker
 
 _SETTLING = 60  # frames, before the faces are counted
+_MODEL = "pose"
+_SHARES = {"Half": 0.5, "¾": 0.75, "1½": 1.5}  # of what the tracker spends unhindered
 
 
 class Footage:
@@ -74,58 +76,54 @@ def stopwatch(**methods: tuple[type, str]) -> Iterator[dict[str, list[float]]]:
 
 
 def compare(footage: Footage, frames: int) -> None:
-    tracker = HeadTracker(fps=footage.fps)
-    errors = {rung.resolution: rung.error for rung in tracker.estimator.ladder}
-    fixed = {side: HeadTracker(resolution=side, fps=footage.fps) for side in errors}
+    """The choice is judged on one model's ladder, whose errors are of one kind."""
+    variants = PoseEstimator(_MODEL).variants
+    ladder, errors = Ladder(variants.values()), {x: x.error for x in variants.values()}
+    single, default = HeadTracker(model=_MODEL, fps=footage.fps), HeadTracker(fps=footage.fps)
     costs = {}
-    for side, other in fixed.items():
-        with stopwatch(look=(PoseEstimator, "look")) as times:
-            footage.play(other, _SETTLING)
-        costs[side] = median(times["look"])
-    footage.play(tracker, _SETTLING)
-    watched = {"look": (PoseEstimator, "look"), "tile": (CellDetector, "detect")}
-    with stopwatch(**watched, plan=(Planner, "choose"), pick=(Sweep, "take")) as times:
-        free = footage.play(tracker, frames, _SETTLING)
-    spend = mean(result.latency_ms for result in free)
-    look, search, *choosing = (
-        sum(times[name]) / frames for name in ("look", "tile", "plan", "pick")
-    )
-    faces = mean(len(result.faces) for result in free)
-    planner = Planner(tracker.estimator.ladder, tracker.costs)
+    for side, variant in variants.items():
+        with stopwatch(look=(PoseEstimator, "observe")) as times:
+            footage.play(HeadTracker(model=_MODEL, resolution=side, fps=footage.fps), _SETTLING)
+        costs[variant] = median(times["look"][-_SETTLING:])
+    with stopwatch(look=(PoseEstimator, "observe"), tile=(CellDetector, "detect")) as times:
+        spend = mean(x.latency_ms for x in footage.play(single, frames))
+    look, search = (sum(times[name]) / frames for name in ("look", "tile"))
 
     @cache
-    def oracle(options: tuple[tuple[int, ...], ...], budget: float) -> float:
+    def oracle(options: tuple[tuple[Variant, ...], ...], budget: float) -> float:
         allowance = budget - (spend - look - search) - SEARCH_FLOOR * search
         return least_error(options, costs, errors, allowance) if options else 0.0
 
-    tracker.budget_ms = 1000  # it follows the device's speed only under a budget
-    footage.play(tracker, _SETTLING, _SETTLING + frames)
+    cells = [footage.name]
+    for budget, free, results in _under_budgets(default, footage, frames):
+        share = sum(len(x.faces) for x in results) / sum(len(x.faces) for x in free)
+        cells.append(f"{budget:.2f} ms: {mean(x.late for x in results):.1%}, {share:.0%}")
+    gaps = [
+        sum(errors[variants[face.resolution]] for face in x.faces) / len(x.faces)
+        - oracle(tuple(ladder.suited_to(f.box[2] - f.box[0]) for f in x.faces), budget)
+        / len(x.faces)
+        for budget, _, results in _under_budgets(single, footage, frames)
+        for x in results
+        if x.faces
+    ]
+    print(f"| {' | '.join(cells)} | {mean(gaps):+.2f} |", flush=True)
+
+
+def _under_budgets(
+    tracker: HeadTracker, footage: Footage, frames: int
+) -> Iterator[tuple[float, list[Result], list[Result]]]:
+    """For each budget: the results with time to spare, and those within it."""
+
+    def play(budget: float) -> list[Result]:
+        tracker.reset()
+        tracker.budget_ms = budget
+        return footage.play(tracker, _SETTLING + frames)[_SETTLING:]
+
+    free = play(1000)
     smallest = tracker.smallest_budget_ms(max(len(result.faces) for result in free))
-    budgets = {"smallest": smallest, "half": spend / 2, "¾": spend * 0.75, "1½": spend * 1.5}
-    print(f"| **{footage.name}** | {spend:.2f} unhindered, {sum(choosing) / spend:.1%} choosing |")
-    for label, budget in budgets.items():
-        cells = []
-        for contestant in (tracker, *fixed.values()):
-            contestant.reset()
-            contestant.budget_ms = budget
-            whole = footage.play(contestant, _SETTLING + frames)
-            results = whole[_SETTLING:]
-            seen = [face for result in results for face in result.faces]
-            cells.append(f"{mean(r.late for r in whole):.1%}, {len(seen) / frames / faces:.0%}")
-            if contestant is tracker and seen:
-                subjects = [
-                    [Subject(f.box[2] - f.box[0], f.resolution) for f in r.faces] for r in results
-                ]
-                best = sum(
-                    oracle(tuple(tuple(planner.suited_to(s)) for s in frame), budget)
-                    if frame
-                    else 0
-                    for frame in subjects
-                )
-                cells.append(
-                    f"{mean(errors[f.resolution] for f in seen):.2f} | {best / len(seen):.2f}"
-                )
-        print(f"| {label} | {budget:.2f} | {' | '.join(cells)} |", flush=True)
+    spend = mean(result.latency_ms for result in free)
+    for budget in (smallest, *(spend * share for share in _SHARES.values())):
+        yield budget, free, play(budget)
 
 
 def against_a_rival(footage: Footage, room: float) -> None:
@@ -170,7 +168,7 @@ def _steps(results: Sequence[Result]) -> dict[bool, list[float]]:
         for face in later.faces:
             if was := before.get(face.id):
                 turn = rotation.degrees_between(was.quaternion, face.quaternion)
-                steps[was.resolution != face.resolution].append(turn)
+                steps[(was.model, was.resolution) != (face.model, face.resolution)].append(turn)
     return steps
 
 
@@ -193,8 +191,9 @@ def main(
         hardware(),
         "\nPairs are late frames, and faces reported as a share of those with no budget.\n",
     )
-    sides = " | ".join(f"Fixed {side}" for side in PoseEstimator().resolutions)
-    print(f"| Budget | ms | Chosen | Error, ° | Oracle, ° | {sides} |\n" + "|---" * 8 + "|")
+    print(
+        f"| Footage | Smallest | {' | '.join(_SHARES)} | Over the oracle, ° |\n" + "|---" * 6 + "|"
+    )
     for footage in everything:
         compare(footage, frames)
     print("\nLate frames, the resolution at the end, and changes of resolution.\n")

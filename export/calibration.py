@@ -86,7 +86,7 @@ def _photos(data: Path, description: Description, random: Random) -> Calibration
 
     def ladder(network: Network) -> list[Rung]:
         rows = evaluate_photos(network, description, val, sides)
-        return [Rung(row["resolution"], row["error"]) for row in rows]
+        return [Rung(int(row["resolution"]), row["error"]) for row in rows]
 
     return Calibration(inputs, ladder)
 

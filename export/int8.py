@@ -91,7 +91,7 @@ def _quantised(model: onnx.ModelProto, inputs: Iterable[Floats]) -> onnx.ModelPr
                 result,
                 SimpleNamespace(get_next=partial(next, feeds, None)),
                 nodes_to_quantize=nodes,
-                op_types_to_quantize=["Conv", "Add", "Relu"],
+                op_types_to_quantize=["Conv", "Add", "Relu", "Resize"],
                 activation_type=QuantType.QUInt8,
                 per_channel=True,
                 reduce_range=True,  # full 8-bit weights overflow on x86 CPUs without VNNI
@@ -102,7 +102,7 @@ def _quantised(model: onnx.ModelProto, inputs: Iterable[Floats]) -> onnx.ModelPr
 
 
 def _worth_quantising(graph: onnx.GraphProto) -> list[str]:
-    """Convolutions, with the sums and ReLUs that follow them.
+    """Convolutions, with the sums, ReLUs and enlargements that follow them.
 
     The first is quicker in float, and one that gives the answer needs finer steps.
     """
@@ -110,7 +110,8 @@ def _worth_quantising(graph: onnx.GraphProto) -> list[str]:
     first = next((node for node in graph.node if node.op_type == "Conv"), None)
     for node in graph.node:
         inner = node.op_type == "Conv" and node != first and OUTPUT not in node.output
-        if inner or (node.op_type in ("Add", "Relu") and quantised.issuperset(node.input)):
+        values = node.input[:1] if node.op_type == "Resize" else node.input
+        if inner or (node.op_type in ("Add", "Relu", "Resize") and quantised.issuperset(values)):
             names.append(node.name)
             quantised.update(node.output)
     return names

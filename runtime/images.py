@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbof.runtime.errors import CbofError
-from cbof.runtime.files import PathLike, existing_file
+from cbof.runtime.files import PathLike
 from cbof.runtime.limits import MAX_FRAME_SIDE
 
 Image = NDArray[Any]  # uint8: H x W x 3 in BGR order, or H x W grey
@@ -16,30 +16,21 @@ _BYTES = np.dtype(np.uint8)
 
 
 def read_photo(path: PathLike) -> Image:
-    """Decode a photo to upright 8-bit BGR."""
-    encoded = np.fromfile(existing_file(path, "photo"), np.uint8)
-    try:
-        image = cv2.imdecode(encoded, cv2.IMREAD_COLOR)
-    except cv2.error as error:
-        if "CV_IO_MAX_IMAGE" in str(error):
-            raise CbofError(
-                f"photo {path} is past the limit of {MAX_FRAME_SIDE} px a side"
-            ) from error
-        image = None
-    if image is None or _is_cut_off_jpeg(encoded.tobytes()):
-        raise CbofError(f"photo {path} is damaged or is not an image")
-    check_size(image.shape[1], image.shape[0], f"photo {path}")
-    return image
+    """Upright 8-bit BGR, laid on white where it is transparent."""
+    from cbof.runtime.photo_files import read_layers  # slow to import, and no stream needs it
+
+    if (image := read_layers(path)).shape[2] == 3:
+        return image
+    opacity = cv2.cvtColor(image[..., 3], cv2.COLOR_GRAY2BGR)
+    return cv2.bitwise_not(cv2.multiply(~image[..., :3], opacity, scale=1 / 255))
 
 
-def _is_cut_off_jpeg(content: bytes) -> bool:
-    """JetPack's OpenCV would fill the missing rows with grey, and say nothing."""
-    if not content.startswith(b"\xff\xd8"):
-        return False
-    at = 2  # then past the metadata, whose thumbnail has an end of its own
-    while b"\xff\xe0" <= content[at : at + 2] < b"\xff\xff":
-        at += 2 + int.from_bytes(content[at + 2 : at + 4], "big")
-    return content.find(b"\xff\xd9", at) < 0
+def in_8_bits(deep: NDArray[Any]) -> Image:
+    """Cameras store 10 or 12 bits in the low ones of 16, and floats may run to 1 or to 255."""
+    tops = (1, 255, 65_535) if deep.dtype.kind == "f" else (1023, 4095, 65_535)
+    brightest = float(np.nanmax(deep))
+    top = next((top for top in tops if brightest <= top), brightest)
+    return cv2.convertScaleAbs(deep.astype(np.float32).clip(0), alpha=255 / top)
 
 
 def check_size(width: int, height: int, name: str) -> None:
@@ -63,8 +54,8 @@ def as_frame(frame: object) -> Image:
     if frame.dtype not in (np.uint8, np.uint16):
         raise CbofError(f"a frame must be uint8 or uint16, not {frame.dtype}")
     # OpenCV would copy a strided view anew for every crop.
-    image = np.ascontiguousarray(frame >> 8 if frame.dtype == np.uint16 else frame, np.uint8)
-    if image.shape[2:] == (4,):
+    image = np.ascontiguousarray(in_8_bits(frame) if frame.dtype == np.uint16 else frame, np.uint8)
+    if image.shape[2:] == (4,):  # a camera's fourth channel is padding
         return cv2.cvtColor(image, cv2.COLOR_BGRA2BGR)
     return image[:, :, 0] if image.shape[2:] == (1,) else image
 

@@ -9,19 +9,24 @@ from cbof.model.tasks.pose.samples import is_on_a_face
 from cbof.runtime.images import read_photo, to_grey
 from cbof.runtime.inference.cells import without_overlaps
 from cbof.runtime.inference.detector import Detector
+from cbof.runtime.inference.estimator import PoseEstimator
 from cbof.runtime.tracking.search import whole_sweep
 
-_LEAST_SCORE = 0.45
+_LEAST_SCORE, _LEAST_LOGIT, _RESOLUTION = 0.5, 2.0, 32
 
 
-def unmarked(detector: Detector, marks: Marks) -> list[tuple[Path, Mark]]:
-    """What the detector finds beside the marks. None is clear until the teacher says so."""
-    found = []
+def unmarked(detector: Detector, student: PoseEstimator, marks: Marks) -> list[tuple[Path, Mark]]:
+    """What both networks find beside the marks. None is clear until the teacher says so."""
+    found, variant = [], student.variants[_RESOLUTION]
     for photo, heads in marks.items():
         image, known = to_grey(read_photo(photo)), np.reshape([x.head for x in heads], (-1, 3))
         tiles = whole_sweep(image.shape[1], image.shape[0], detector.coverage)
         seen = [x for tile in tiles for x in detector.detect(image, tile, _LEAST_SCORE)]
         new = without_overlaps([x for x in seen if not is_on_a_face(x[0], known)])
-        inside = (x for x, _ in new if 0 < x.x < image.shape[1] and 0 < x.y < len(image))
-        found += [(photo, Mark(square, clear=False)) for square in inside]
+        for square, _ in new:
+            (look,) = student.observe(image, [square], variant)
+            x, y, side = look.head
+            inside = 0 < x < image.shape[1] and 0 < y < len(image) and side < min(image.shape) / 2
+            if inside and look.logit > _LEAST_LOGIT and not is_on_a_face(look.head, known):
+                found.append((photo, Mark(look.head, clear=False)))
     return found

@@ -15,6 +15,7 @@ from cbof.model.synthetic.backdrops import in_front_of
 from cbof.model.tasks.pose.samples import is_on_a_face
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Image, read_photo
+from cbof.runtime.photo_files import read_layers
 
 SMALLEST_HEAD = 18  # pixels
 _MOST_IN_A_PHOTO = 10
@@ -29,10 +30,8 @@ def photographed(place: Place) -> Image:
 def rendered(place: Place, photos: Sequence[Path]) -> Image:
     """A cut-out, loosely boxed, in front of part of a photo and as a poor camera would see it."""
     random = Random(str(place[0].parts[-2:]))
-    picture = cv2.imdecode(np.fromfile(place[0], np.uint8), cv2.IMREAD_UNCHANGED)
-    assert picture is not None
     head = place[1].moved(*(random.gauss(0, 0.07) for _ in range(3)))
-    person = crop(cv2.cvtColor(picture, cv2.COLOR_RGBA2mRGBA), head)
+    person = crop(cv2.cvtColor(read_layers(place[0]), cv2.COLOR_RGBA2mRGBA), head)
     behind = photographed(_anywhere(random.choice(photos), random))
     seen = shrunk(in_front_of(person, behind), log_uniform(random, 0.3, 1))
     return degraded(seen, random, blur=1.5)

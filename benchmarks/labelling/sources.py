@@ -43,7 +43,7 @@ def _voc(folder: Path) -> Boxes:
 
 
 def _helmets(folder: Path) -> Boxes:
-    """Its photos are padded with their own reflections, and upside-down helmets there are marked."""
+    """Its photos are padded with reflections, and upside-down helmets there are marked."""
     for photo, marks in _voc(folder):
         grey = to_grey(read_photo(photo))
         top, bottom = _reflected_rows(grey), len(grey) - _reflected_rows(grey[::-1])
@@ -55,7 +55,7 @@ def _helmets(folder: Path) -> Boxes:
 def _reflected_rows(grey: Image) -> int:
     def asymmetry(rows: int) -> float:
         above = grey[rows - 1 :: -1][:8]
-        return min(cv2.absdiff(above, grey[rows + gap :][:8]).mean() for gap in (0, 1))
+        return min(cv2.mean(cv2.absdiff(above, grey[rows + gap :][:8]))[0] for gap in (0, 1))
 
     steps = np.abs(np.diff(grey.astype(int), axis=0)).mean(1)
     depths = range(8, len(grey) // 3)

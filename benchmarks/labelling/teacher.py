@@ -22,6 +22,7 @@ from cbof.benchmarks.labelling.marks import Mark, held_out, read_marks, write_ma
 from cbof.benchmarks.labelling.probe import Examples, Probe
 from cbof.runtime.inference import head_row
 from cbof.runtime.inference.detector import open_detector
+from cbof.runtime.inference.estimator import PoseEstimator
 
 _NAME = "dinov2-probe"
 _RENDER_EVERY, _FACE_EVERY, _NON_HEADS = 3, 4, 4000
@@ -39,8 +40,11 @@ def main(
     renders: Annotated[Path, typer.Argument(help="The labels.csv of `cbof synth`'s heads.")],
     tables: list[Path],
     cache: Annotated[Path, typer.Option(help="A folder for about 4 GB of features.")],
-    detector: Annotated[
-        str | None, typer.Option(help="Also mark the unmarked heads that this one finds.")
+    students: Annotated[
+        tuple[str, str] | None,
+        typer.Option(
+            help="A detector and a head model: also mark the unmarked heads that they find."
+        ),
     ] = None,
 ) -> None:
     cv2.setNumThreads(1)
@@ -61,8 +65,10 @@ def main(
     places = features.rows(lessons.non_heads(marks, _NON_HEADS), lessons.photographed)
     asked = lessons.largest(marks, posed=False)
     marked, suspects = len(asked), []
-    if detector:
-        suspects = unmarked(open_detector(detector, 1, "onnxruntime"), marks)
+    if students:
+        suspects = unmarked(
+            open_detector(students[0], 1, "auto"), PoseEstimator(students[1]), marks
+        )
         asked += [x for x in suspects if x[1].head.side >= _SMALLEST_SUSPECT]
     asked_rows = rows(asked)
     # Nearly all that is found in photos of nobody is a false alarm.

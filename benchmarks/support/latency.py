@@ -15,8 +15,10 @@ from cbof.benchmarks.support.scenes import scene
 from cbof.benchmarks.support.timing import take_turns
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
+from cbof.runtime.inference.coverage import Tile
 from cbof.runtime.inference.detector import open_detector
-from cbof.runtime.tracking.search import SWEEP_SECONDS, whole_sweep
+from cbof.runtime.inference.model_file import bundled_path
+from cbof.runtime.tracking.search import Search
 
 _CALLS_IN_A_TURN = 20
 _FACE, _FPS = Square(640.0, 360.0, 200.0), 30  # about as large as AFLW2000's
@@ -53,7 +55,7 @@ class Row:
 def measure(contestants: Sequence[Contestant], calls: int, data: Path | None) -> list[Row]:
     errors: list[float | None] = [None] * len(contestants)
     if data:
-        from cbof.benchmarks import accuracy  # needs the train extra
+        from cbof.benchmarks.support import accuracy  # needs the train extra
 
         errors = accuracy.errors(contestants, data)
     frame, counted = scene([_FACE]), [operations(x.path, x.batch) for x in contestants]
@@ -109,10 +111,15 @@ def measure(contestants: Sequence[Contestant], calls: int, data: Path | None) ->
 
 
 def _search_ms(threads: int, backend: str) -> float:
-    detector, frame = open_detector("detector", threads, backend), scene([_FACE])
-    tiles = whole_sweep(frame.shape[1], frame.shape[0])
-    (sweeps,) = take_turns({0: lambda: [detector.detect(frame, x) for x in tiles]}, 1, 5).values()
-    return float(np.median(sweeps)) * 1000 / (SWEEP_SECONDS * _FPS)
+    detector, frame = open_detector(bundled_path("detector"), threads, backend), scene([_FACE])
+    search = Search(frame.shape[1], frame.shape[0], detector.coverage)
+
+    def run(tiles: list[Tile]) -> object:
+        return [detector.detect(frame, tile) for tile in tiles]
+
+    steps = {sweep: partial(run, sweep.whole()) for sweep in (search.near, search.distant)}
+    times = take_turns(steps, 1, 5)
+    return sum(float(np.median(x)) / sweep.seconds for sweep, x in times.items()) * 1000 / _FPS
 
 
 def _stored_values(path: Path) -> int:

@@ -80,7 +80,7 @@ def degraded(grey: Image, random: Random, blur: float = 1.0) -> Image:
     grey = cv2.LUT(grey, (np.minimum(curve, 1) * 255 + 0.5).astype(np.uint8))
     if random.random() < 0.25:
         top, left = random.randrange(256), random.randrange(256)
-        noise = _NOISE[top : top + grey.shape[0], left : left + grey.shape[1]]
+        noise: Image = _NOISE[top : top + grey.shape[0], left : left + grey.shape[1]]
         noise = noise if grey.ndim == 2 else cv2.merge([noise] * 3)
         grey = cv2.addWeighted(grey, 1, noise, random.uniform(1, 7) * gain**0.5, 0, dtype=cv2.CV_8U)
     if random.random() < 0.05:

@@ -11,7 +11,11 @@ _MIRROR_SIGNS = (1.0, -1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, 1.0)
 
 
 class CropNet(Network):
-    """Grey crops of any size -> a row each, which is `start` before any training."""
+    """Grey crops of any size -> a row each, which is `start` before any training.
+
+    Once trained, a `mirrored` network also looks at each crop's mirror image and gives the mean,
+    at twice the cost.
+    """
 
     def __init__(
         self,
@@ -22,6 +26,7 @@ class CropNet(Network):
         hidden: int,
         pooling: str,
         blocks: int,
+        mirrored: bool,
     ) -> None:
         super().__init__()
         self.arguments = {
@@ -31,6 +36,7 @@ class CropNet(Network):
             "hidden": hidden,
             "pooling": pooling,
             "blocks": blocks,
+            "mirrored": mirrored,
         }
         self.backbone = nn.Sequential(*small_block(1, width, blocks))
         self.pool = make_pooling(pooling, width, codewords, grid)
@@ -47,6 +53,17 @@ class CropNet(Network):
 
     def forward(self, *batches: Tensor) -> Tensor:
         """Answer for one batch or, row after row, for batches of several resolutions."""
+        if self.training or not self.arguments["mirrored"]:
+            return self._answers(*batches)
+        pairs = (torch.cat([x, x.flip(3)], 1).reshape(-1, 1, *x.shape[2:]) for x in batches)
+        answers = self._answers(*pairs)
+        answers = answers.reshape(-1, 2, answers.shape[1])
+        return (answers[:, 0] + self._in_the_mirror(answers[:, 1])) / 2
+
+    def _in_the_mirror(self, rows: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _answers(self, *batches: Tensor) -> Tensor:
         pooled = torch.cat([self.pool(features) for features in self.backbone(list(batches))])
         with torch.autocast(batches[0].device.type, enabled=False):  # bfloat16 steps by 0.4°
             answers: Tensor = self.head(pooled.to(batches[0].dtype))
@@ -77,8 +94,7 @@ class PoseNet(CropNet):
     """Grey crops of a face -> N x 10.
 
     A row holds R's first two columns (6), the correction to the face's square (right, down,
-    log scale), and the logit that this is a face. Once trained, a `mirrored` network also looks
-    at each crop's mirror image and gives the mean, at twice the cost.
+    log scale), and the logit that this is a face.
     """
 
     def __init__(
@@ -92,12 +108,7 @@ class PoseNet(CropNet):
         mirrored: bool = False,
     ) -> None:
         frontal = torch.tensor([1.0, 0, 0, 0, 1, 0, 0, 0, 0, 0])
-        super().__init__(frontal, width, codewords, grid, hidden, pooling, blocks)
-        self.arguments["mirrored"] = mirrored
+        super().__init__(frontal, width, codewords, grid, hidden, pooling, blocks, mirrored)
 
-    def forward(self, *batches: Tensor) -> Tensor:
-        if self.training or not self.arguments["mirrored"]:
-            return super().forward(*batches)
-        pairs = (torch.cat([x, x.flip(3)], 1).reshape(-1, 1, *x.shape[2:]) for x in batches)
-        answers = super().forward(*pairs).reshape(-1, 2, 10)
-        return (answers[:, 0] + answers[:, 1] * answers.new_tensor(_MIRROR_SIGNS)) / 2
+    def _in_the_mirror(self, rows: Tensor) -> Tensor:
+        return rows * rows.new_tensor(_MIRROR_SIGNS)

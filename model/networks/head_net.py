@@ -1,6 +1,7 @@
 """The head network."""
 
 import torch
+from torch import Tensor
 
 from cbof.model.networks.crop_nets import CropNet
 from cbof.runtime.inference import head_row
@@ -17,7 +18,14 @@ class HeadNet(CropNet):
         hidden: int = 192,
         pooling: str = "cbof",
         blocks: int = 3,
+        mirrored: bool = False,
     ) -> None:
         start = torch.zeros(head_row.WIDTH)
         start[head_row.AXIS] = torch.tensor([0.0, 1, 0])  # upright
-        super().__init__(start, width, codewords, grid, hidden, pooling, blocks)
+        super().__init__(start, width, codewords, grid, hidden, pooling, blocks, mirrored)
+
+    def _in_the_mirror(self, rows: Tensor) -> Tensor:
+        order = [-index % head_row.BINS for index in range(head_row.BINS)]
+        signs = [1.0] * head_row.WIDTH
+        signs[head_row.AXIS.start] = signs[head_row.CORRECTION.start] = -1.0
+        return rows[:, order + list(range(head_row.BINS, head_row.WIDTH))] * rows.new_tensor(signs)

@@ -70,7 +70,7 @@ class Glb:
         surface = described.get("pbrMetallicRoughness", {})
         if "baseColorTexture" not in surface:
             red, green, blue, _ = surface.get("baseColorFactor", (1, 1, 1, 1))
-            return (255 * np.array([[[blue, green, red, 1]]]) ** (1 / 2.2)).astype(np.uint8)
+            return np.asarray(255 * np.array([[[blue, green, red, 1]]]) ** (1 / 2.2), np.uint8)
         texture = self._json["textures"][surface["baseColorTexture"]["index"]]
         source = texture.get("extensions", {}).get("EXT_texture_webp", texture)["source"]
         encoded = self._view(self._json["images"][source]["bufferView"])

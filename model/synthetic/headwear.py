@@ -162,6 +162,12 @@ def collar(avatar: Avatar, random: Random) -> Mesh:
 
 
 def backpack(avatar: Avatar, random: Random) -> Mesh:
-    radii = random.uniform(0.5, 0.7), random.uniform(0.8, 1.1), random.uniform(0.35, 0.55)
-    centre = 0, radii[1] + random.uniform(0.65, 1.0), avatar.joints[BONES["Neck"], 2] + 0.4
-    return _ellipsoid(centre, radii, on_head=0)
+    x, y, z = avatar.joints[BONES["Neck"]]
+    radii = random.uniform(0.5, 0.72), random.uniform(0.8, 1.1), random.uniform(0.35, 0.55)
+    centre = x, radii[1] + random.uniform(0.6, 1.0), z + 0.4
+    bag = _ellipsoid(centre, radii, on_head=0)
+    unit = (bag.vertices[:, :3] - centre) / radii
+    bag.vertices[:, :3] = centre + np.sign(unit) * np.abs(unit) ** random.uniform(0.5, 1) * radii
+    strap = random.uniform(0.09, 0.14), 0.85, random.uniform(0.52, 0.6)
+    straps = (_ellipsoid((x + side, y + 0.9, z - 0.08), strap, on_head=0) for side in (-0.42, 0.42))
+    return joined([bag, *straps])

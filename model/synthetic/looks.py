@@ -80,7 +80,7 @@ def random_look(avatar: Avatar, random: Random) -> Look:
         (0.12, headwear.sunglasses, _plain((0.05, 0.05, 0.05), 0.6)),
         (0.05, headwear.mask, _plain(_colour(random, 0.1), 0.0)),
         (0.22, headwear.collar, top if random.random() < 0.6 else _cloth(random)),
-        (0.18, headwear.backpack, _cloth(random)),
+        (0.25, headwear.backpack, _cloth(random)),
     ):
         if random.random() < share:
             extras.append((wear(avatar, random), material))

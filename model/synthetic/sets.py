@@ -148,11 +148,7 @@ def write_contact_sheet(out: Path) -> None:
 
 
 def _drawn(path: Path, heads: list[dict[str, str]], width: int) -> Image:
-    picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    assert picture is not None
-    if picture.shape[2] == 4:
-        people = cv2.cvtColor(picture, cv2.COLOR_RGBA2mRGBA)
-        picture = backdrops.in_front_of(people, np.full_like(people[..., :3], 150))
+    picture = read_photo(path)
     scale = width / picture.shape[1]
     picture = cv2.resize(picture, (width, round(picture.shape[0] * scale)))
     for head in (x for x in heads if x["qx"]):

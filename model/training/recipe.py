@@ -112,7 +112,7 @@ class Recipe:
             "detector": model_path(self.detector) if self.detector else None,
             "backbone_weights": self.backbone_weights,
         }
-        return {name: path and f"{_crc(path):08x}" for name, path in files.items()}
+        return {name: f"{_crc(path):08x}" if path else None for name, path in files.items()}
 
     def settings(
         self,

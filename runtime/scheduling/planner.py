@@ -31,7 +31,7 @@ class Planner:
     def choose(
         self, subjects: Sequence[Subject], time: float, search: float, held_back: float = 0.0
     ) -> list[Variant]:
-        """A rung for each subject, in order of importance, given what searching would like to spend.
+        """A rung for each subject, in order of importance, given what the search wants to spend.
 
         When `time` is short the search gives way first, down to its floor, and then the subjects,
         down to their cheapest rung. Time that is `held_back` comes mostly out of that floor,

@@ -2,10 +2,11 @@
 
 import logging
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from fractions import Fraction
 from pathlib import Path
 
-import cv2
+import av
 
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import atomic_path
@@ -13,12 +14,13 @@ from cbof.runtime.images import Image
 from cbof.runtime.results import Result
 from cbof.runtime.sinks.background import Background
 from cbof.runtime.sinks.drawing import drawn, fitted
-from cbof.runtime.sources.capture import opencv_name, silence_opencv
-from cbof.runtime.sources.container import is_cut_off
 
 _log = logging.getLogger("cbof")
 
-_CODECS = {".mp4": "mp4v", ".m4v": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
+_CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".avi": "avi"}
+# One thread and no frames held back, beside a pose loop that must not wait.
+_H264 = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23", "threads": "1"}
+_LIVE_TICK = Fraction(1, 120)  # seconds
 _LONGEST_SIDE = 4096
 _RESERVE = 4 * 2**20  # bytes kept free, with some more for each frame, to end the file properly
 
@@ -26,47 +28,56 @@ _RESERVE = 4 * 2**20  # bytes kept free, with some more for each frame, to end t
 class VideoWriter:
     """Encodes on its own thread, and gives the file its name only once it is complete.
 
-    A `live` run drops frames that the encoder has no time for. A recording keeps them all.
+    A `live` run drops frames that the encoder has no time for, and shows the others at their own
+    times. A recording keeps them all, at its own rate.
     """
 
     def __init__(self, path: Path, fps: float, live: bool = False, overwrite: bool = False) -> None:
-        if path.suffix.lower() not in _CODECS:
-            raise CbofError(f"video {path} must end in one of: {', '.join(_CODECS)}")
-        self._path, self._fps, self._overwrite = path, fps, overwrite
-        self._writer: cv2.VideoWriter | None = None
+        if path.suffix.lower() not in _CONTAINERS:
+            raise CbofError(f"video {path} must end in one of: {', '.join(_CONTAINERS)}")
+        self._path, self._live, self._overwrite = path, live, overwrite
+        self._rate = Fraction(fps).limit_denominator(1001)
+        self._tick = _LIVE_TICK if live else 1 / self._rate
+        self._stream: av.VideoStream | None = None
         self._pending = ExitStack()
-        self._frames = 0
+        self._frames, self._shown_at, self._failed = 0, -1, False
         self._background = Background(f"video {path}", self._encode, depth=4, lossy=live)
 
     def write(self, result: Result) -> None:
         # Drawn here, between frames: on the other thread it would take the interpreter's lock
         # from the pose loop.
-        self._background.put(drawn(result))
+        self._background.put((drawn(result), result.time))
 
-    def _encode(self, image: Image) -> None:
-        writer = self._writer = self._writer or self._open(image)
-        if not writer.isOpened():
-            raise CbofError(f"cannot write video {self._path}")
-        if shutil.disk_usage(self._draft.parent).free < _RESERVE + 16 * self._frames:
-            raise CbofError(
-                f"the disk is full: video {self._path} ends after {self._frames} frames"
-            )
-        writer.write(fitted(image, *self._size))
+    def _encode(self, timed: tuple[Image, float]) -> None:
+        image, time = timed
+        try:
+            stream = self._stream = self._stream or self._open(image)
+            if shutil.disk_usage(self._folder).free < _RESERVE + 16 * self._frames:
+                raise CbofError(
+                    f"the disk is full: video {self._path} ends after {self._frames} frames"
+                )
+            picture = fitted(image, stream.width, stream.height)
+            frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+            self._shown_at = max(self._shown_at + 1, round(time / self._tick) * self._live)
+            frame.pts, frame.time_base = self._shown_at, self._tick
+            self._container.mux(stream.encode(frame))
+        except (av.FFmpegError, OSError) as error:
+            self._failed = True
+            raise self._unwritable() from error
         self._frames += 1
 
-    def _open(self, image: Image) -> cv2.VideoWriter:
-        silence_opencv()
-        height, width = image.shape[:2]
-        scale = min(_LONGEST_SIDE / max(width, height), 1.0)
-        # The codecs want even sides.
-        self._size = (
-            (round(width * scale) + 1) // 2 * 2 or 2,
-            (round(height * scale) + 1) // 2 * 2 or 2,
+    def _open(self, image: Image) -> av.VideoStream:
+        draft = self._pending.enter_context(atomic_path(self._path, not self._overwrite))
+        self._folder = draft.parent
+        self._container = av.open(str(draft), "w", _CONTAINERS[self._path.suffix.lower()])
+        stream = self._container.add_stream("h264", self._rate, _H264)
+        scale = min(_LONGEST_SIDE / max(image.shape), 1.0)
+        # The codec wants even sides.
+        stream.height, stream.width = (
+            (round(x * scale) + 1) // 2 * 2 or 2 for x in image.shape[:2]
         )
-        self._draft = self._pending.enter_context(atomic_path(self._path, not self._overwrite))
-        codec = cv2.VideoWriter.fourcc(*_CODECS[self._path.suffix.lower()])
-        name = opencv_name(self._draft)
-        return cv2.VideoWriter(name, cv2.CAP_FFMPEG, codec, round(self._fps, 2), self._size)
+        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", self._tick
+        return stream
 
     def close(self) -> None:
         try:
@@ -80,16 +91,13 @@ class VideoWriter:
     def _finish(self) -> None:
         if self._background.busy:
             raise CbofError(f"video {self._path} was given up: its disk stopped answering")
-        if self._writer is None:
-            return
-        self._writer.release()
-        # OpenCV does not report a failed write, so look at what arrived.
-        written = cv2.VideoCapture(opencv_name(self._draft), cv2.CAP_FFMPEG)
-        if (
-            not written.isOpened()
-            or written.get(cv2.CAP_PROP_FRAME_COUNT) < max(self._frames - 1, 1)
-            or is_cut_off(self._draft)
-        ):
-            raise CbofError(
-                f"cannot write video {self._path}: the disk is full, read-only or failing"
-            )
+        if self._stream:
+            with suppress(av.FFmpegError), self._container:
+                self._container.mux(self._stream.encode())
+                self._container.close()
+                if self._frames and not self._failed:
+                    return
+            raise self._unwritable()
+
+    def _unwritable(self) -> CbofError:
+        return CbofError(f"cannot write video {self._path}: the disk is full, read-only or failing")

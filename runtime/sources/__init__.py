@@ -9,14 +9,22 @@ import cv2
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike, existing_file
 from cbof.runtime.redaction import redacted
-from cbof.runtime.sources.capture import Address, camera, csi_camera, pipeline, url
+from cbof.runtime.sources.capture import (
+    STANDARD_INPUT,
+    Address,
+    Capture,
+    camera,
+    csi_camera,
+    pipeline,
+    url,
+)
 from cbof.runtime.sources.frame import Mounting, Source
 from cbof.runtime.sources.live import LiveSource
 from cbof.runtime.sources.photos import Photos, is_photo, photos_in
 from cbof.runtime.sources.video import Video
 
 _SCHEME = re.compile(r"([a-z][a-z0-9+]*)://", re.IGNORECASE)
-_STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "udp", "tcp", "srt")
+_STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtp", "udp", "tcp", "srt")
 _FINITE_PIPELINE = re.compile(r"\b(filesrc|multifilesrc|num-buffers)\b")
 
 
@@ -40,16 +48,18 @@ def open_source(source: PathLike | int, *, mirror: bool = False, rotate: int = 0
         if is_photo(path):
             return Photos([path], mounting)
         # An absolute path, so that FFmpeg takes no part of the name for a protocol.
-        address = Address(str(path), str(path.absolute()), cv2.CAP_FFMPEG, file=path)
+        address = Address(str(path), str(path.absolute()), file=path)
     capture = address.open()
-    if address.file or _ends(address, capture):
+    if address.is_local or _ends(address, capture):
         return Video(address, capture, mounting)
     return LiveSource(address, capture, mounting)
 
 
 def _address(text: str) -> Address | None:
-    if text.isdecimal():
-        return camera(int(text))
+    if text == "-":
+        return Address("standard input", STANDARD_INPUT)
+    if re.match(r"[0-9]+$|([0-9]+|/dev/video[0-9]+)\?", text):
+        return camera(text)
     if scheme := _SCHEME.match(text):
         name, rest = scheme[1].lower(), text[scheme.end() :]
         if name == "csi":
@@ -63,9 +73,9 @@ def _address(text: str) -> Address | None:
     return None
 
 
-def _ends(address: Address, capture: cv2.VideoCapture) -> bool:
+def _ends(address: Address, capture: Capture) -> bool:
     """Whether this is a recording after all, whose every frame is wanted."""
     target = str(address.target)
     if address.backend == cv2.CAP_GSTREAMER:
         return bool(_FINITE_PIPELINE.search(target))
-    return target.startswith("http") and capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0
+    return target.startswith("http") and bool(capture.length)

@@ -1,94 +1,130 @@
-"""Opening things with OpenCV: quietly, with time-outs, and with the cure when it cannot."""
+"""Where frames come from, and opening cameras and pipelines with OpenCV."""
 
-import os
 import re
 import sys
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import cv2
 
 from cbof.runtime.errors import CbofError
-from cbof.runtime.files import PathLike
-from cbof.runtime.images import check_size
+from cbof.runtime.images import Image, check_size
 from cbof.runtime.platform.device import GSTREAMER_CURE, has_video_backend, opencv_fault
 from cbof.runtime.redaction import redacted
 
-OPEN_TIMEOUT_MS, READ_TIMEOUT_MS = 8_000, 3_000
+OPEN_SECONDS, READ_SECONDS = 8, 3
+STANDARD_INPUT = "pipe:0"
 _TO_BGR = "videoconvert ! video/x-raw,format=BGR ! appsink max-buffers=1 sync=false"
 _USUAL_FPS = 30.0
+_SETTINGS = r"(\?(width|height|fps)=[0-9]+(&(width|height|fps)=[0-9]+)*)?"
+_PROPERTIES = {
+    "width": cv2.CAP_PROP_FRAME_WIDTH,
+    "height": cv2.CAP_PROP_FRAME_HEIGHT,
+    "fps": cv2.CAP_PROP_FPS,
+}
+
+
+class Capture(ABC):
+    """An open camera, file or stream."""
+
+    fps: float
+    length: int | None = None  # as stated
+    stamp = 0.0  # the last frame's, in seconds
+    skipped = 0  # frames that could not be decoded
+    cut_off = False  # known once it has ended
+
+    @abstractmethod
+    def read(self) -> Image | None:
+        """The next frame, or None at the end or after a fault."""
+
+    @abstractmethod
+    def release(self) -> None: ...
 
 
 @dataclass(frozen=True, repr=False)
 class Address:
     name: str  # safe to show
     target: str | int
-    backend: int
+    backend: int | None = None  # OpenCV's. Without one, it is FFmpeg's to read
     file: Path | None = None
+    settings: dict[str, int] = field(default_factory=dict)  # a USB camera's
 
-    def open(self) -> cv2.VideoCapture:
+    @property
+    def is_local(self) -> bool:
+        return bool(self.file) or self.target == STANDARD_INPUT
+
+    def open(self) -> Capture:
+        if self.backend is not None:
+            return _OpenCvCapture(self, self.backend)
+        from cbof.runtime.sources.decoder import Decoder  # slow to import, and no camera needs it
+
+        return Decoder(self)
+
+    def refusal(self) -> CbofError:
+        if self.is_local:
+            return CbofError(f"source {self.name} is cut off, damaged, or not a video or photo")
+        return CbofError(f"source {self.name} cannot be opened: it is absent, busy or refused us")
+
+
+class _OpenCvCapture(Capture):
+    def __init__(self, address: Address, backend: int) -> None:
         if fault := opencv_fault():
             raise CbofError(fault)
-        silence_opencv()
+        # OpenCV would print pipelines, passwords and all. Only newer builds have utils.logging.
+        getattr(cv2.utils, "logging", cv2).setLogLevel(0)
         options = []
-        if self.backend in (cv2.CAP_FFMPEG, cv2.CAP_GSTREAMER) and not self.file:
-            options += [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, OPEN_TIMEOUT_MS]
-            options += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, READ_TIMEOUT_MS]
-        if self.backend == cv2.CAP_FFMPEG:
-            # Each further decoding thread holds a frame back, and competes with the pose loop.
-            options += [cv2.CAP_PROP_N_THREADS, 1]
-        target = self.target if isinstance(self.target, int) else opencv_name(self.target)
-        capture = cv2.VideoCapture(target, self.backend, options)
-        if not capture.isOpened():
-            if self.file:
-                raise CbofError(f"source {self.name} is cut off, damaged, or not a video or photo")
-            raise CbofError(
-                f"source {self.name} cannot be opened: it is absent, busy or refused us"
-            )
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # its default differs among versions
-        width, height = (
-            capture.get(cv2.CAP_PROP_FRAME_WIDTH),
-            capture.get(cv2.CAP_PROP_FRAME_HEIGHT),
-        )
-        check_size(int(width), int(height), f"source {self.name}")
-        return capture
+        if backend == cv2.CAP_GSTREAMER:
+            options += [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 1000 * OPEN_SECONDS]
+            options += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, 1000 * READ_SECONDS]
+        self._capture = cv2.VideoCapture(address.target, backend, options)
+        if not self._capture.isOpened():
+            raise address.refusal()
+        if address.settings and not self._takes(address.settings):
+            # USB 2 has room for large or quick frames only as JPEGs.
+            self._capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+            if not self._takes(address.settings):
+                nearest = "&".join(
+                    f"{x}={self._capture.get(y):.0f}" for x, y in _PROPERTIES.items()
+                )
+                self.release()
+                raise CbofError(f"{address.name} has no such mode; its nearest is ?{nearest}")
+        width, height, fps = map(self._capture.get, _PROPERTIES.values())
+        check_size(int(width), int(height), f"source {address.name}")
+        self.fps = usual_fps(fps)
+
+    def read(self) -> Image | None:
+        decoded, image = self._capture.read()
+        self.stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        return image if decoded else None
+
+    def release(self) -> None:
+        self._capture.release()
+
+    def _takes(self, settings: dict[str, int]) -> bool:
+        wanted = {_PROPERTIES[name]: value for name, value in ({"fps": 30} | settings).items()}
+        for key in sorted(wanted):  # the size, and then the rate, which depends on it
+            self._capture.set(key, wanted[key])
+        asked = (_PROPERTIES[name] for name in settings)
+        return all(round(self._capture.get(key)) == wanted[key] for key in asked)
 
 
-def opencv_name(name: PathLike) -> Any:
-    """OpenCV crashes on text that is not Unicode. Newer builds take such a name as bytes."""
-    raw = os.fsencode(name)
-    try:
-        return raw.decode()
-    except UnicodeDecodeError as error:
-        if cv2.__version__.startswith("4."):
-            raise CbofError(
-                f"OpenCV 4 cannot open {raw!r}, which is not UTF-8: rename it"
-            ) from error
-        return raw
+def usual_fps(stated: float) -> float:
+    return stated if 0 < stated < 1000 else _USUAL_FPS  # some streams state their clock rate
 
 
-def silence_opencv() -> None:
-    """OpenCV and FFmpeg print URLs, passwords and all. Our messages name the causes instead."""
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # only newer builds have utils.logging
-
-
-def stated_fps(capture: cv2.VideoCapture) -> float:
-    fps = capture.get(cv2.CAP_PROP_FPS)
-    return fps if 0 < fps < 1000 else _USUAL_FPS  # some streams state their clock rate
-
-
-def camera(device: int | str) -> Address:
-    if isinstance(device, int) and device >= 100:  # OpenCV reads the hundreds as a backend
-        raise CbofError(f"there is no camera {device}; write ./{device} for a file or folder")
-    return Address(
-        f"camera {device}", device, cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY
-    )
+def camera(text: str) -> Address:
+    """From `0` or `/dev/video0`, perhaps with `?width=1920&height=1080&fps=30`."""
+    name, settings = _with_settings(text, r"[0-9]+|/dev/[^?]+", "a USB camera is 0, or 0")
+    if name.isdecimal() and int(name) >= 100:  # OpenCV reads the hundreds as a backend
+        raise CbofError(f"there is no camera {name}; write ./{name} for a file or folder")
+    backend = cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY
+    device = int(name) if name.isdecimal() else name
+    return Address(f"camera {name}", device, backend, settings=settings)
 
 
 def url(text: str) -> Address:
-    return Address(redacted(text), text, cv2.CAP_FFMPEG)
+    return Address(redacted(text), text)
 
 
 def pipeline(text: str, name: str | None = None) -> Address:
@@ -106,13 +142,17 @@ def csi_camera(text: str) -> Address:
 
 def csi_pipeline(text: str) -> str:
     """From `0` or `0?width=1920&height=1080&fps=30`. Only digits reach the pipeline."""
-    if not re.fullmatch(r"[0-9]+(\?(width|height|fps)=[0-9]+(&(width|height|fps)=[0-9]+)*)?", text):
-        raise CbofError("a CSI camera is csi://0, or csi://0?width=1280&height=720&fps=30")
-    settings = {"width": "1280", "height": "720", "fps": "30"} | dict(
-        re.findall(r"(\w+)=(\d+)", text)
-    )
+    sensor, chosen = _with_settings(text, "[0-9]+", "a CSI camera is csi://0, or csi://0")
+    settings = {"width": 1280, "height": 720, "fps": 30} | chosen
     return (
-        f"nvarguscamerasrc sensor-id={text.partition('?')[0]} ! video/x-raw(memory:NVMM),"
+        f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),"
         f"width={settings['width']},height={settings['height']},framerate={settings['fps']}/1 ! "
         f"nvvidconv ! video/x-raw,format=BGRx ! {_TO_BGR} drop=true"
     )
+
+
+def _with_settings(text: str, device: str, form: str) -> tuple[str, dict[str, int]]:
+    if not (match := re.fullmatch(f"({device}){_SETTINGS}", text, re.IGNORECASE)):
+        raise CbofError(f"{form}?width=1280&height=720&fps=30")
+    pairs = re.findall(r"(\w+)=(\d+)", match[2] or "")
+    return match[1], {name.lower(): int(value) for name, value in pairs}

@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from time import perf_counter
 from typing import NamedTuple
 
-import cv2
-
 from cbof.runtime.errors import CbofError
 from cbof.runtime.images import Image
-from cbof.runtime.sources.capture import Address, stated_fps
+from cbof.runtime.sources.capture import Address, Capture
 from cbof.runtime.sources.frame import Frame, Mounting, Source
 
 _log = logging.getLogger("cbof")
@@ -31,9 +29,9 @@ class LiveSource(Source):
 
     live = True
 
-    def __init__(self, address: Address, capture: cv2.VideoCapture, mounting: Mounting) -> None:
+    def __init__(self, address: Address, capture: Capture, mounting: Mounting) -> None:
         self._address, self._mounting = address, mounting
-        self.fps = stated_fps(capture)
+        self.fps = capture.fps
         self._newest: _Decoded | Exception | None = None
         self._arrival, self._closed = threading.Condition(), threading.Event()
         self._count = 0
@@ -65,7 +63,7 @@ class LiveSource(Source):
         self._closed.set()
         self._reader.join(0.5)  # a stalled read ends by itself, at its time-out
 
-    def _keep_reading(self, capture: cv2.VideoCapture | None) -> None:
+    def _keep_reading(self, capture: Capture | None) -> None:
         name, failures = self._address.name, 0
         try:
             while not self._closed.is_set():
@@ -86,19 +84,18 @@ class LiveSource(Source):
             if capture is not None:
                 capture.release()
 
-    def _reopen(self) -> cv2.VideoCapture | None:
+    def _reopen(self) -> Capture | None:
         try:
             return self._address.open()
         except CbofError:
             return None
 
-    def _read_until_fault(self, capture: cv2.VideoCapture, announce: bool) -> bool:
+    def _read_until_fault(self, capture: Capture, announce: bool) -> bool:
         """Returns whether any frame came."""
         first = self._count
         window: tuple[float, int] | None = None
         while not self._closed.is_set():
-            decoded, image = capture.read()
-            if not decoded:
+            if (image := capture.read()) is None:
                 break
             now = perf_counter()
             if announce and first and self._count == first:

@@ -34,6 +34,16 @@ class Pipeline:
         self._to_start = evidence.IN_A_PHOTO if alone else evidence.TO_START
         self._tracks, self._size = Tracks(max_faces, smooth, self._to_start), (0, 0)
 
+    def _lay_out(self, height: int, width: int) -> None:
+        self._size, self._time = (height, width), -math.inf
+        self._search = Search(width, height, self._rig.detector.coverage, self._min_size)
+        self._candidates: deque[Detection] = deque(maxlen=_MOST_CANDIDATES)
+        # Seconds in each second. The search for distant heads gets only what is left over.
+        tiles = [] if self._alone else self._search.near.whole()
+        self._search_rate = (
+            sum(self._rig.costs.tile(x.shape, x.step) for x in tiles) / SWEEP_SECONDS
+        )
+
     def step(
         self, image: Image, time: float, period: float, started: float, budget: float
     ) -> list[Track]:
@@ -57,16 +67,6 @@ class Pipeline:
         self._tracks.update(followed, found, time, period)
         return [track for track in self._tracks.present() if track.seen_at == time]
 
-    def _lay_out(self, height: int, width: int) -> None:
-        self._size, self._time = (height, width), -math.inf
-        self._search = Search(width, height, self._rig.detector.coverage, self._min_size)
-        self._candidates: deque[Detection] = deque(maxlen=_MOST_CANDIDATES)
-        # Seconds in each second. The search for distant heads gets only what is left over.
-        tiles = [] if self._alone else self._search.near.whole()
-        self._search_rate = (
-            sum(self._rig.costs.tile(x.shape, x.step) for x in tiles) / SWEEP_SECONDS
-        )
-
     def _find(
         self, work: FrameWork, present: list[Track], followed: dict[Track, Observation]
     ) -> list[Found]:
@@ -79,7 +79,11 @@ class Pipeline:
             track = min(hidden, key=lambda track: track.sought_at)
             track.sought_at = time
             self._candidates.appendleft((track.expected(time), track.score))
-        checker, found, before = CandidateChecker(work, known, self._alone), [], scheduler.predicted
+        checker, found, before = (
+            CandidateChecker(work, known, self._alone),
+            list[Found](),
+            scheduler.predicted,
+        )
         while True:
             # The first step is in the cheapest plan. With no head to follow, any budget takes it.
             first, idle = scheduler.predicted == before, not scheduler.predicted

@@ -84,7 +84,7 @@ class HeadTracker:
 
     def __reduce__(self) -> NoReturn:
         raise CbofError(
-            "a HeadTracker holds a stream's tracks and its device's timings: make one in each process"
+            "a HeadTracker holds tracks and its device's timings: make one in each process"
         )
 
     @property

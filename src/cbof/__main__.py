@@ -8,14 +8,10 @@ from contextlib import suppress
 from typing import NoReturn
 
 from cbof.runtime.errors import CbofError, missing_extra
-from cbof.runtime.limits import MAX_FRAME_SIDE
 from cbof.runtime.redaction import redacted
 
 
 def main() -> NoReturn:
-    # OpenCV reads these as it loads, and then refuses a huge photo before decoding it.
-    for side in ("WIDTH", "HEIGHT"):
-        os.environ[f"OPENCV_IO_MAX_IMAGE_{side}"] = str(MAX_FRAME_SIDE)
     logger = logging.getLogger("cbof")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

@@ -151,6 +151,9 @@ def test_boxes_alone_are_for_a_detector(labels):
         ("file,label,x,y,w,h\nim/a.png,x,1,1,9,9", [], "needs the columns x0, y0, x1 and y1"),
         ("file,label,x0,y0,x1,y1\nim/a.png,x,.1,.1,.9,.9", [], "not from 0 to 1"),
         ("im/a.png,cat", [], "no header row"),
+        ('file,x0,y0,x1,y1\nim/a.png,"1,050",300,"1,200",450', [], "decimals or thousands"),
+        ("file;head_x0;head_y0;head_x1;head_y1\nim/a.png;1.050;3;1.200;9", [], "or thousands"),
+        ("file,yaw,pitch,roll" + "\nim/a.png,0.52,-0.1,0" * 9, [], "radians"),
     ],
 )
 def test_an_unclear_table_is_named(labels, text, targets, message):

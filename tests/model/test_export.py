@@ -11,6 +11,7 @@ import torch
 from cbof import CbofError, PoseEstimator
 from cbof.export import export, exporter
 from cbof.model.training.checkpoint import BEST, Checkpoint
+from cbof.runtime.inference.model_file import Model, bundled_models, model_path
 from support.tools import ROOT, assert_refused, cbof
 
 SHAPES = [(1, 1, 32, 32), (3, 1, 53, 71), (2, 1, 96, 17)]
@@ -95,6 +96,26 @@ def test_one_changed_bit_is_refused_but_a_rewritten_file_is_not(exported, tmp_pa
 def test_the_checkpoint_is_never_written_over(run):
     with pytest.raises(CbofError, match="also an input"):
         export(run, run / BEST)
+    for name in ("last.safetensors", "curves.csv"):
+        with pytest.raises(CbofError, match="not a model file"):
+            export(run, run / name)
+
+
+@pytest.mark.parametrize("name", bundled_models())
+def test_a_changed_weight_is_refused_whatever_saved_the_file(name, tmp_path):
+    model = onnx.load(model_path(name))
+    model.producer_name = "another tool"
+    onnx.save(model, path := tmp_path / "saved.onnx")
+    Model(path)
+    bias = next(
+        x for x in model.graph.initializer if x.data_type == onnx.TensorProto.INT32 and x.dims
+    )
+    values = onnx.numpy_helper.to_array(bias).copy()
+    values[0] += 1
+    bias.CopyFrom(onnx.numpy_helper.from_array(values, bias.name))
+    onnx.save(model, path)
+    with pytest.raises(CbofError, match="checksum"):
+        Model(path)
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,10 @@ def test_300w_lp_keeps_one_photos_poses_together(tmp_path):
         scipy.io.savemat(tmp_path / f"{name}.mat", {"Pose_Para": [0.1, 0.2, 0.3], "pt2d": points})
     (tmp_path / "landmarks" / "AFW").mkdir(parents=True)
     scipy.io.savemat(tmp_path / "landmarks/AFW/AFW_1_1_5_pts.mat", {"pts_2d": points.T + 100})
+    with pytest.raises(CbofError, match=r"Flip_1_1_0.*`landmarks` folder"):
+        read_data(tmp_path)
+    (flipped := tmp_path / "landmarks" / "AFW_Flip").mkdir()
+    scipy.io.savemat(flipped / "AFW_Flip_1_1_0_pts.mat", {"pts_2d": points.T})
     faces = read_data(tmp_path).faces
     assert faces[0].angles == pytest.approx(np.degrees([0.2, 0.1, 0.3]))
     assert [face.square for face in faces[:2]] == [Square(30, 30, 40), Square(130, 130, 40)]

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import sys
 
@@ -9,10 +10,13 @@ import torch
 
 from cbof import CbofError, HeadTracker
 from cbof.benchmarks.support.scenes import scene
+from cbof.model.data.layouts import read_data
+from cbof.model.tasks.registry import make_trainer
 from cbof.model.training.batches import Batches
 from cbof.model.training.checkpoint import BEST, LAST, Checkpoint
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.optimiser import part_of
+from cbof.model.training.optimiser import PARTS, Optimiser, part_of
+from cbof.model.training.recipe import Recipe
 from cbof.runtime.geometry.boxes import Square
 from support.tools import assert_refused, call, cbof, start, wait_for
 from support.training import train, trainer
@@ -133,8 +137,39 @@ def test_a_detector_learns_from_a_csv_of_boxes(tmp_path):
         cv2.imwrite(str(tmp_path / f"{index}.png"), scene([face], (240, 160)))
         lines.append(",".join(map(str, (f"{index}.png", *face.box))))
     (tmp_path / "labels.csv").write_text("\n".join(lines))
-    (rung,) = train(tmp_path, tmp_path / "run", init="detector", epochs=2, batch=4)[-1].ladder
-    assert rung.error < 0.2
+    steps = train(tmp_path, tmp_path / "run", width=16, epochs=30, batch=4)
+    first, *_, last = (step.ladder[0].error for step in steps if step.ladder)
+    assert first > 0.9 and last < 0.3
+    assert Checkpoint.load(tmp_path / "run").description.coverage.finds == "face"
+
+
+def test_all_that_changes_the_result_stops_a_resume(shapes, poses, wider, tmp_path):
+    shutil.copytree(shapes, photos := tmp_path / "photos")
+    train(photos, tmp_path / "run", epochs=1, **TINY)
+    with pytest.raises(CbofError, match="precision float32, not bfloat16"):
+        make_trainer(
+            Recipe(photos, tmp_path / "run", epochs=1, **TINY),
+            read_data(photos),
+            Cluster(precision="bfloat16"),
+        )
+    one, other, *_ = sorted(x for x in photos.iterdir() if x.is_dir())
+    for old, new in ((one, photos / "spare"), (other, one), (photos / "spare", other)):
+        old.rename(new)
+    with pytest.raises(CbofError, match="data checksum"):
+        train(photos, tmp_path / "run", epochs=1, **TINY)
+    train(poses, tmp_path / "pose", scenes=[wider], epochs=1, **TINY)
+    with pytest.raises(CbofError, match="detector None"):
+        train(poses, tmp_path / "pose", scenes=[wider], detector="detector", epochs=1, **TINY)
+
+
+def test_a_weight_that_is_freed_late_takes_steps_of_the_usual_size():
+    network = torch.nn.ParameterDict({name: torch.zeros(1) for name in ("early", "late")})
+    optimiser = Optimiser(network, 0.0, muon=True)
+    for step in range(301):
+        for name in ("early", "late")[: 1 + (step == 300)]:
+            network[name].grad = torch.ones(1)
+        optimiser.step(dict.fromkeys(PARTS, 0.01))
+    assert network["late"].item() == pytest.approx(-0.01)
 
 
 DATA_PARALLEL = """
@@ -234,12 +269,15 @@ def test_missing_data_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_bundled_model_on_aflw2000(data):
-    rows = json.loads(cbof("eval", "pose", data / "aflw2000", "--json").stdout)
+@pytest.mark.parametrize(
+    ("name", "published"),
+    [("pose", {32: 4.21, 48: 3.99, 64: 3.83}), ("pose-large", {48: 3.69, 64: 3.46, 80: 3.52})],
+)
+def test_the_bundled_models_on_aflw2000(data, name, published):
+    rows = json.loads(cbof("eval", name, data / "aflw2000", "--json").stdout)
     means = {row["resolution"]: row["mean"] for row in rows if row["band"] == "all"}
     assert rows[0]["faces"] == 1969
-    assert means[32] <= 5.0
-    assert min(means.values()) <= 4.2
+    assert means == pytest.approx(published, abs=0.03)
     profiles = [row["yaw"] for row in rows if row["band"] == "60°+"]
     assert len(profiles) == len(means)
     assert max(profiles) < 7

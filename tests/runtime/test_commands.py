@@ -13,7 +13,8 @@ from support.media import read_video
 from support.tools import assert_refused, call, cbof, records
 
 WITHOUT_TRAINING = (
-    "import sys; sys.modules.update(dict.fromkeys(['torch', 'onnx', 'safetensors', 'pymavlink', 'meshoptimizer']));"
+    "import sys; absent = 'torch onnx safetensors pymavlink moderngl meshoptimizer'.split();"
+    "sys.modules.update(dict.fromkeys(absent));"
     "from cbof.__main__ import main; main()"
 )
 ON_A_STEADY_DEVICE = (

@@ -203,7 +203,4 @@ def test_a_huge_photo_is_refused(tmp_path):
 def test_a_name_that_is_not_unicode(clip, tmp_path):
     path = shutil.copy(clip, tmp_path / os.fsdecode(b"caf\xe9.mp4"))
     done = cbof("run", path, "--video", tmp_path / os.fsdecode(b"dessin\xe9.mp4"))
-    if cv2.__version__.startswith("4."):
-        assert_refused(done, "not UTF-8")
-    else:
-        assert (done.returncode, len(records(done.stdout))) == (0, 30)
+    assert (done.returncode, len(records(done.stdout))) == (0, 30)

@@ -76,6 +76,12 @@ def test_energy_counts_no_rail_twice(device):
     assert millijoules(frame, lambda: now[0]) == pytest.approx(10 * 4)
 
 
+def test_thors_board_power(device):
+    rails(device, 1, VDD_GPU=1000)
+    device("sys/class/hwmon/hwmon2", name="ina238", in1_input=20_000, curr1_input=1500)
+    assert jetson.watts(jetson.power_rails()) == pytest.approx(30)
+
+
 def test_without_an_input_rail_the_parts_are_added(device):
     rails(device, 1, VDD_GPU_SOC=1000, VDD_CPU_CV=400, VIN_SYS_5V0=600)
     rails(device, 2, NC=7, VDDQ_VDD2_1V8AO=100)

@@ -135,7 +135,10 @@ def test_a_mistyped_url_does_not_show_its_password():
 
 
 class Camera(http.server.SimpleHTTPRequestHandler):
-    """/live is an endless MJPEG stream whose brightness counts its frames. The rest are files."""
+    """/live is an endless MJPEG stream whose brightness counts its frames, one of them bad.
+
+    The rest are files.
+    """
 
     def do_GET(self):
         if self.path != "/live":
@@ -146,6 +149,7 @@ class Camera(http.server.SimpleHTTPRequestHandler):
         with suppress(ConnectionError):
             for self.server.sent in range(250):
                 jpeg = cv2.imencode(".jpg", PICTURE * 0 + self.server.sent)[1].tobytes()
+                jpeg = bytes(500) if self.server.sent == 15 else jpeg
                 head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
                 self.wfile.write(head.encode() + jpeg + b"\r\n")
                 time.sleep(0.04)
@@ -176,6 +180,12 @@ def test_a_slow_reader_gets_the_newest_frame_and_the_count_of_the_dropped(web):
     passed = second.image.mean() - first.image.mean()
     assert passed > 25
     assert second.dropped + 1 == second.index - first.index == pytest.approx(passed, abs=2)
+
+
+def test_one_bad_frame_does_not_drop_the_connection(web, caplog):
+    with open_source(f"{web.url}/live") as frames:
+        next(frame for frame in frames if frame.image.mean() > 20)
+    assert not caplog.messages
 
 
 def test_a_recording_over_http_gives_every_frame_and_ends(web):
@@ -214,6 +224,31 @@ def test_a_usb_camera_is_opened_again_after_it_fails(monkeypatch, name, target):
     with open_source(name) as frames:
         assert next(frame for frame in frames if frame.index >= 5).time > 0.2
     assert set(opened) == {target}
+
+
+class Usb2Camera(FakeCamera):
+    """It has 1080p at 5 frames a second, or at 30 as JPEGs."""
+
+    def __init__(self, *call):
+        super().__init__(5)
+        self.properties = {}
+
+    def set(self, name, value):
+        self.properties[name] = min(value, 1920) if name == cv2.CAP_PROP_FRAME_WIDTH else value
+
+    def get(self, name):
+        slow = name == cv2.CAP_PROP_FPS and cv2.CAP_PROP_FOURCC not in self.properties
+        return 5 if slow else self.properties.get(name, 0)
+
+
+def test_a_usb_camera_takes_a_size_and_rate(monkeypatch):
+    monkeypatch.setattr(cv2, "VideoCapture", Usb2Camera)
+    with open_source("0?width=1920&height=1080&fps=30") as frames:
+        assert frames.fps == 30
+    with pytest.raises(CbofError, match=r"nearest is \?width=1920"):
+        open_source("/dev/video0?width=4000")
+    with pytest.raises(CbofError, match=r"0\?width=1280"):
+        open_source("0?size=big")
 
 
 def test_a_camera_that_gives_nothing_is_an_error(monkeypatch):

@@ -76,7 +76,9 @@ class Mosaics:
         else:
             store, index = self._scenes.some_photo(random)
             rows, columns = store.images[index].shape
-            step = log_uniform(random, 0.7, max(min(rows, columns) / 50, 1))
+            # Now and then the pyramid's top, where the whole photo is no larger than a head.
+            across = 50 if random.random() < 0.8 else 0.8 * lesson.smallest
+            step = log_uniform(random, 0.7, max(min(rows, columns) / across, 1))
             x, y = random.uniform(0.1, 0.9) * columns, random.uniform(0.1, 0.9) * rows
         # Most are upright, which is also several times quicker to cut.
         turn = random.choices((0.0, random.gauss(0, 10), random.uniform(-45, 45)), (6, 3, 1))[0]

@@ -19,7 +19,16 @@ from cbof.runtime.errors import CbofError
 
 def head_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
     start = recipe.start("head")
-    options = ("resolutions", "scenes", "detector", "also", "angles", "blocks", *SCHEDULE)
+    options = (
+        "resolutions",
+        "scenes",
+        "detector",
+        "also",
+        "angles",
+        "blocks",
+        "mirrored",
+        *SCHEDULE,
+    )
     if start:
         recipe.allow("fine-tuning a head model", *options, "codebook_rate", "sigma_rate")
     else:
@@ -29,6 +38,7 @@ def head_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
     network = start.network if start else HeadNet(**recipe.chosen(*SHAPE, "blocks"))
     assert isinstance(network, HeadNet)
     network.grow(recipe.blocks or network.arguments["blocks"])
+    network.arguments |= recipe.chosen("mirrored")
     more = {path: read_data(path, "head", (), recipe.angles).heads for path in recipe.also or ()}
     train, val = with_more(*train_and_val(data.heads, recipe.data), more)
     if any(head.yaw_only for head in train):

@@ -81,7 +81,9 @@ class Sampler:
         grey, opacity = cv2.split(
             resample(image, centre, step, size, turn, cv2.BORDER_REPLICATE, np.asarray)
         )
-        behind = cv2.multiply(self._backdrop(resolution, random), ~opacity, scale=1 / 255)
+        behind = cv2.multiply(
+            self._backdrop(resolution, random), cv2.bitwise_not(opacity), scale=1 / 255
+        )
         return cv2.add(grey, behind)
 
     def _backdrop(self, side: int, random: Random) -> Image:
@@ -111,6 +113,8 @@ class Sampler:
         if random.random() < _DISTANT_SHARE:
             pixels = round(log_uniform(random, SMALLEST_HEAD * PREPROCESSING.view, side))
             grey = cv2.resize(grey, (pixels, pixels), interpolation=cv2.INTER_AREA)
+        if random.random() < 0.1:  # sunlit skin and white clothes burn out
+            grey = cv2.convertScaleAbs(grey, alpha=random.uniform(1.2, 2.2))
         grey = cv2.resize(degraded(grey, random, len(grey) / 56), (side, side))
         if random.random() < 0.12:  # the black beyond the frame's edges, up to the head itself
             for quarter, reach in enumerate((0.24, 0.3, 0.42, 0.3)):

@@ -5,14 +5,14 @@ from functools import lru_cache
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import PosedHead
 from cbof.model.data.store import ImageStore, surroundings
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.boxes import Square
-from cbof.runtime.images import Image, read_photo, to_grey
+from cbof.runtime.images import Image, to_grey
+from cbof.runtime.photo_files import read_layers
 
 _CONTEXT = 4.0  # head sides kept: more than any augmented crop reaches
 _LARGEST_HEAD = 40
@@ -40,8 +40,7 @@ class HeadStore:
 
 
 def _planes(photo: Path) -> list[Image]:
-    if photo.suffix.lower() == ".png":
-        picture = cv2.imdecode(np.fromfile(photo, np.uint8), cv2.IMREAD_UNCHANGED)
-        if picture is not None and picture.shape[2:] == (4,) and picture.dtype == np.uint8:
-            return [to_grey(cv2.cvtColor(picture, cv2.COLOR_RGBA2mRGBA)), picture[..., 3]]
-    return [to_grey(read_photo(photo))]
+    picture = read_layers(photo)
+    if picture.shape[2] == 3:
+        return [to_grey(picture)]
+    return [to_grey(cv2.cvtColor(picture, cv2.COLOR_RGBA2mRGBA)), picture[..., 3]]

@@ -71,7 +71,6 @@ def _device_facts() -> dict[str, str]:
         return "yes" if util.find_spec(module) else f"no: {install_line(name)}"
 
     gstreamer = device.has_video_backend(cv2.CAP_GSTREAMER)
-    ffmpeg = device.has_video_backend(cv2.CAP_FFMPEG)
     return {
         "cbof": metadata.version("cbof"),
         "Python": f"{platform.python_version()}, numpy {numpy.__version__}",
@@ -79,9 +78,7 @@ def _device_facts() -> dict[str, str]:
         "onnxruntime": device.onnxruntime_fault() or library().__version__,
         "fused kernel": f"{kernel_path()} (this CPU runs: {', '.join(kernel_paths())})",
         "OpenCV": device.opencv_fault() or cv2.__version__,
-        "FFmpeg": "yes"
-        if ffmpeg
-        else "no, so no videos or streams: install opencv-python-headless",
+        "FFmpeg": f"PyAV {metadata.version('av')}",
         "GStreamer": "yes"
         if gstreamer
         else f"no; for csi:// and pipelines, {device.GSTREAMER_CURE}",

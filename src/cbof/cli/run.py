@@ -20,7 +20,6 @@ from cbof.runtime.limits import MAX_FACES
 from cbof.runtime.sinks import Sink
 from cbof.runtime.sinks.records import RecordWriter
 from cbof.runtime.sinks.senders import open_sender
-from cbof.runtime.sinks.video import VideoWriter
 from cbof.runtime.sinks.window import Window
 from cbof.runtime.sources import open_source
 from cbof.runtime.sources.frame import Source
@@ -42,7 +41,9 @@ ShowOption = Annotated[bool, Option("--show", help="Draw the results in a window
 def run(
     source: Annotated[
         str,
-        Argument(help="A camera (0, /dev/video0, csi://0), URL, pipeline, video, photo or folder."),
+        Argument(
+            help="A camera (0, /dev/video0, csi://0), URL, pipeline, video, photo, folder or -."
+        ),
     ],
     budget: BudgetOption = None,
     resolution: Annotated[int | None, Option(help="Use this one, whatever the budget.")] = None,
@@ -129,6 +130,8 @@ def local_sinks(
 ) -> list[Sink]:
     sinks: list[Sink] = [RecordWriter(out, frames.live, overwrite)]
     if video:
+        from cbof.runtime.sinks.video import VideoWriter  # PyAV is slow to import
+
         sinks.append(VideoWriter(video, frames.fps, frames.live, overwrite))
     if show:
         sinks.append(Window(frames.live))

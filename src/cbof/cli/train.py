@@ -88,7 +88,8 @@ def train(
         int | None, _option(_NETWORK, "Pose, head: residual blocks. Deepens --init.", min=1, max=32)
     ] = None,
     mirrored: Annotated[
-        bool | None, _option(_NETWORK, "Pose: average with the mirror image, at twice the cost.")
+        bool | None,
+        _option(_NETWORK, "Pose, head: average with the mirror image, at twice the cost."),
     ] = None,
     pooling: Annotated[str | None, _option(_NETWORK, _POOLINGS)] = None,
     codewords: Annotated[int | None, _option(_NETWORK, "In each region.", min=1, max=4096)] = None,
