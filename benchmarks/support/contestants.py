@@ -1,5 +1,6 @@
 """Any ONNX file as something to time: one of ours at each resolution, a peer, or a bare network."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +25,8 @@ from cbof.runtime.inference.metadata import METADATA_KEY, Description
 from cbof.runtime.inference.model_file import Model, describe, model_path, open_onnx
 
 Step = Callable[[Image, Box], object]  # on a frame, and a face's box in it
+_log = logging.getLogger("cbof")
+
 _USUAL_SIDE = 224
 
 
@@ -58,8 +61,8 @@ def open_contestants(entry: Entry, sizes: Sequence[int]) -> list[Contestant]:
         contestants = openers.get(describe(path).task, _classifier)(entry)
     if not (chosen := [x for x in contestants if not sizes or x.resolution in sizes]):
         offered = ", ".join(str(x.resolution) for x in contestants)
-        raise CbofError(f"model {entry.model} takes none of those resolutions, only: {offered}")
-    return chosen
+        _log.warning("%s has none of those resolutions, so it runs at %s", entry.model, offered)
+    return chosen or contestants
 
 
 def _pose(entry: Entry) -> list[Contestant]:

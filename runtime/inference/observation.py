@@ -12,7 +12,7 @@ from cbof.runtime.inference import head_row
 from cbof.runtime.inference.head_row import Turns
 from cbof.runtime.scheduling.ladder import Variant
 
-IMPOSSIBLE = -30.0  # a logit
+IMPOSSIBLE = -99.0  # a logit
 _FURTHEST_CORRECTION = 0.5  # training shows the networks nothing further off
 _NO_IDEA = 180.0
 # A face model has no uncertainty of its own. Its validation error grows by these factors on small

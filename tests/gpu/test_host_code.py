@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -15,10 +16,10 @@ from cbof import CbofError, HeadTracker, PoseEstimator, bundled_models
 from cbof.benchmarks.support.scenes import PORTRAIT_FACE, portrait
 from cbof.runtime.inference.backends import choice
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
-from cbof.runtime.inference.model_file import model_path
+from cbof.runtime.inference.model_file import describe, model_path
 from support.tools import ROOT, assert_refused, cbof, program, records
 
-pytest.importorskip("onnx")
+onnx = pytest.importorskip("onnx")
 FAKES = ROOT / "tests" / "support" / "fake_gpu"
 _GPU_MODULES = (
     "tensorrt",
@@ -90,12 +91,16 @@ def test_the_tracker_runs_both_networks(fake, clip, tmp_path):
     from cbof.runtime.inference.backends.trt.graph import dequantised
 
     for name in ("pose", "detector"):  # in float, as the GPU runs them
-        (tmp_path / f"{name}.onnx").write_bytes(dequantised(model_path(name).read_bytes()))
+        in_float = onnx.load_from_string(dequantised(model_path(name).read_bytes()))
+        unsealed = replace(describe(name), checksum=(), weights_checksum=None)
+        onnx.helper.set_model_props(in_float, unsealed.to_metadata())
+        onnx.save(in_float, tmp_path / f"{name}.onnx")
     tracker = HeadTracker(
         model=tmp_path / "pose.onnx", detector=tmp_path / "detector.onnx", backend="onnxruntime"
     )
     ours, theirs = (
-        list(t.stream(clip))[-1].faces for t in (HeadTracker(backend="tensorrt"), tracker)
+        list(t.stream(clip))[-1].faces
+        for t in (HeadTracker(model="pose", backend="tensorrt"), tracker)
     )
     assert fake.trt.BUILDS == ["plugin", "portable"]
     assert [face.roll for face in ours] == pytest.approx([theirs[0].roll], abs=0.3)

@@ -33,7 +33,7 @@ def bench(folder, *arguments):
 def test_ours_beside_any_other_file(foreign, tmp_path):
     options = ["--resolutions", "22", "--plot", tmp_path / "plot.png"]
     *pose, tile, other = bench(tmp_path, "pose", "detector", foreign, *options)
-    assert [row["resolution"] for row in (*pose, tile, other)] == [32, 48, 64, 344, 22]
+    assert [row["resolution"] for row in (*pose, tile, other)] == [32, 48, 64, 272, 22]
     assert (other["parameters"], other["multiply_adds"]) == (135, 135 * 20 * 20)
     assert (other["crop_ms"], other["pooling_ms"], other["validation_error"]) == (None,) * 3
     head = 128 * 160 + 160 * 10  # all else grows with the pixels
@@ -42,6 +42,10 @@ def test_ours_beside_any_other_file(foreign, tmp_path):
         assert 0 < row["pooling_ms"] < row["network_ms"]
         assert min(row[x] for x in ("detect_ms", "crop_ms", "unfused_ms", "peak_mb")) > 0
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_resolutions_chooses_among_ours(tmp_path):
+    assert [row["resolution"] for row in bench(tmp_path, "--resolutions", "48,50")] == [48]
 
 
 def test_its_error_is_evals(poses, tmp_path):

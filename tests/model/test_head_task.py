@@ -95,7 +95,7 @@ def test_a_head_model_learns_exports_and_runs(renders, tmp_path):
         renders / "heads", tmp_path, scenes=[renders / "scenes"], epochs=40, batch=24, **shape
     )
     ladder = Checkpoint.load(tmp_path).description.ladder
-    assert ladder[-1].error < 0.85 * next(x.ladder for x in steps if x.ladder)[-1].error
+    assert ladder[-1].error < next(x.ladder for x in steps if x.ladder)[-1].error - 8
     assert "--model" in cbof("export", tmp_path).stderr
     rows = json.loads(cbof("eval", tmp_path / "best.onnx", renders / "heads", "--json").stdout)
     assert {"all", "|yaw| 135 to 180°", "elevation 45 to 90°"} < {row["group"] for row in rows}
@@ -104,13 +104,6 @@ def test_a_head_model_learns_exports_and_runs(renders, tmp_path):
         demo_frames()[0], [[290, 60, 350, 120]]
     )
     assert (pose.model, pose.resolution in (24, 32)) == ("best.onnx", True)
-
-
-def test_a_head_detector_learns_from_nothing(renders, tmp_path):
-    steps = train(renders / "scenes", tmp_path, epochs=25, batch=8, width=16)
-    first, *_, last = (x.ladder[0].error for x in steps if x.ladder)
-    assert first > 0.95 and last < 0.75
-    assert Checkpoint.load(tmp_path).description.coverage.finds == "head"
 
 
 def test_faces_and_heads_are_not_mixed(renders, wider, tmp_path):

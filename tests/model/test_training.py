@@ -130,17 +130,18 @@ def test_fine_tuning_starts_from_the_bundled_model_and_keeps_its_terms(poses, tm
     assert 0 < (weights(tmp_path)[name] - weights("pose")[name]).abs().max() < 0.01
 
 
-def test_a_detector_learns_from_a_csv_of_boxes(tmp_path):
-    lines = ["file,x0,y0,x1,y1"]
+@pytest.mark.parametrize(("finds", "prefix"), [("face", ""), ("head", "head_")])
+def test_a_detector_learns_from_a_csv_of_boxes(tmp_path, finds, prefix):
+    lines = [f"file,{prefix}x0,{prefix}y0,{prefix}x1,{prefix}y1"]
     for index in range(4):
         face = Square(60 + 30 * index, 80, 40)
         cv2.imwrite(str(tmp_path / f"{index}.png"), scene([face], (240, 160)))
         lines.append(",".join(map(str, (f"{index}.png", *face.box))))
     (tmp_path / "labels.csv").write_text("\n".join(lines))
-    steps = train(tmp_path, tmp_path / "run", width=16, epochs=30, batch=4)
+    steps = train(tmp_path, tmp_path / "run", width=16, epochs=100, batch=4)
     first, *_, last = (step.ladder[0].error for step in steps if step.ladder)
     assert first > 0.9 and last < 0.3
-    assert Checkpoint.load(tmp_path / "run").description.coverage.finds == "face"
+    assert Checkpoint.load(tmp_path / "run").description.coverage.finds == finds
 
 
 def test_all_that_changes_the_result_stops_a_resume(shapes, poses, wider, tmp_path):

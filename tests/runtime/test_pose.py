@@ -21,10 +21,10 @@ def angles(pose):
     return np.array([pose.yaw, pose.pitch, pose.roll])
 
 
-@pytest.mark.parametrize("name", ["pose", "pose-large"])
+@pytest.mark.parametrize("name", ["head", "head-large", "pose", "pose-large"])
 def test_bundled_models(name):
     estimator = PoseEstimator(name)
-    assert bundled_models() == ["detector", "pose", "pose-large"]
+    assert bundled_models() == ["detector", "head", "head-large", "pose", "pose-large"]
     errors = [rung.error for rung in estimator.ladder]
     assert errors == sorted(errors, reverse=True)
     assert "on-commercial" in estimator.model.description.terms

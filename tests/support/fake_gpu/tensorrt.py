@@ -96,7 +96,8 @@ class _Graph:
         self._weights = [onnx.numpy_helper.to_array(weights[name]) for name in node.input[1:]]
 
     def _session(self, nodes, source, result):
-        inputs = [onnx.helper.make_tensor_value_info(source, onnx.TensorProto.FLOAT, None)]
+        axes = [None] * 4 if source == self.input else None
+        inputs = [onnx.helper.make_tensor_value_info(source, onnx.TensorProto.FLOAT, axes)]
         outputs = [onnx.helper.make_empty_tensor_value_info(result)]
         graph = onnx.helper.make_graph(
             nodes, "part", inputs, outputs, self._model.graph.initializer
