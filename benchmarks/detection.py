@@ -12,7 +12,7 @@ from cbof.benchmarks.papers.report import table
 from cbof.benchmarks.support.yunet import WholeFrameYuNet
 from cbof.model.data.items import Scene
 from cbof.model.data.metrics import match_detections
-from cbof.model.data.wider import read_wider
+from cbof.model.data.published.wider import read_wider
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Image, read_photo
 from cbof.runtime.inference.cells import Detection

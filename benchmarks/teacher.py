@@ -11,7 +11,7 @@ import numpy as np
 import typer
 
 from cbof.benchmarks.support.peers import OpenTrack
-from cbof.model.data.wider import is_wider
+from cbof.model.data.published.wider import is_wider
 from cbof.model.tasks.pose.recipe import training_scenes
 from cbof.runtime.files import atomic_path
 from cbof.runtime.geometry import rotation

@@ -11,8 +11,8 @@ import numpy as np
 import typer
 
 from cbof.benchmarks.labelling.marks import Mark, Marks, write_marks
-from cbof.model.data.matlab import read_variables
-from cbof.model.data.wider import read_wider
+from cbof.model.data.published.matlab import read_variables
+from cbof.model.data.published.wider import read_wider
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import FACE_SHARE, face_of, head_of

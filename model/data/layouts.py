@@ -4,10 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cbof.model.data import aflw, biwi, fitted_faces, listed_sets, mnist, pointing04, wider
 from cbof.model.data.class_folders import read_class_folders
 from cbof.model.data.items import Labelled, PosedFace, PosedHead, Scene
 from cbof.model.data.labels_csv import LabelsCsv, find_labels
+from cbof.model.data.published import (
+    aflw,
+    biwi,
+    fitted_faces,
+    listed_sets,
+    mnist,
+    pointing04,
+    wider,
+)
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.inference.metadata import Task

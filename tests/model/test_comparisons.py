@@ -11,7 +11,7 @@ from cbof.benchmarks import poolings, robustness
 from cbof.benchmarks.detection import Tally
 from cbof.benchmarks.support.yunet import WholeFrameYuNet
 from cbof.benchmarks.whole_frame import jitter
-from cbof.model.data.wider import read_wider
+from cbof.model.data.published.wider import read_wider
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
 

@@ -8,9 +8,9 @@ from cbof.benchmarks.support.scenes import PORTRAIT_FACE, portrait
 from cbof.model.data.items import Labelled, PosedFace
 from cbof.model.data.layouts import read_data
 from cbof.model.data.metrics import angle_errors, average_precision, match_detections
+from cbof.model.data.published.wider import read_wider
 from cbof.model.data.splits import train_and_val
 from cbof.model.data.store import FaceStore
-from cbof.model.data.wider import read_wider
 from cbof.model.tasks.detector.samples import Mosaic, cell_targets
 from cbof.model.tasks.pose import samples as pose_samples
 from cbof.runtime.geometry import rotation

@@ -13,7 +13,7 @@ import scipy.io
 
 from cbof import CbofError
 from cbof.model.data.layouts import read_data
-from cbof.model.data.listed_sets import read_flower17
+from cbof.model.data.published.listed_sets import read_flower17
 from cbof.model.data.splits import train_and_val
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from cbof.model.data.fitted_faces import ANGLE_LIMIT
 from cbof.model.data.items import PosedFace
 from cbof.model.data.layouts import read_data
 from cbof.model.data.metrics import angle_errors
+from cbof.model.data.published.fitted_faces import ANGLE_LIMIT
 from cbof.model.data.splits import to_test
 from cbof.model.training.checkpoint import BEST, Checkpoint
 from cbof.runtime.geometry import rotation

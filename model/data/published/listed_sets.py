@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import Labelled
-from cbof.model.data.matlab import read_variables
+from cbof.model.data.published.matlab import read_variables
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import existing_file
 from cbof.runtime.paths import Finder, named

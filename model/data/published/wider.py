@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from cbof.model.data.items import Scene
-from cbof.model.data.matlab import read_variables
+from cbof.model.data.published.matlab import read_variables
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.boxes import Square
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import PosedFace
-from cbof.model.data.matlab import read_variables, variable_names
+from cbof.model.data.published.matlab import read_variables, variable_names
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.paths import files_under

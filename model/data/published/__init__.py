@@ -1,0 +1,1 @@
+"""Readers for public sets, as they unpack."""
