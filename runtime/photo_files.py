@@ -1,6 +1,9 @@
 """Decoding photos: upright, in 8 bits, and never before their size is known."""
 
 import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 
 import cv2
@@ -31,7 +34,7 @@ def read_layers(path: PathLike) -> Image:
     """BGR or, where the photo has any transparency, BGRA."""
     content = existing_file(path, "photo").read_bytes()
     try:
-        with PIL.Image.open(BytesIO(content)) as photo:
+        with _quietly(), PIL.Image.open(BytesIO(content)) as photo:
             check_size(*photo.size, f"photo {path}")
             if photo.format not in (*_FORMATS, "MPO"):
                 raise CbofError(f"photo {path} is in the {photo.format} format: save it as PNG")
@@ -45,6 +48,14 @@ def read_layers(path: PathLike) -> Image:
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise CbofError(f"photo {path} {_trouble(content)}") from error
     return np.ascontiguousarray(np.rot90(image, turns)[:, :: -1 if mirror else 1])
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Pillow warns of sizes that we refuse ourselves, and of odd tags that do no harm."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
 
 
 def _pixels(photo: ImageFile, content: bytes) -> Image:

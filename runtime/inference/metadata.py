@@ -32,7 +32,7 @@ class Rung:
 
     resolution: int
     error: float  # in its task's `ERROR_UNITS`
-    # A head model's spread times this holds the true yaw two times in three, on validation data.
+    # A head model's spread times this is its uncertainty. It is measured on validation data.
     spread_scale: float = 1.0
 
 

@@ -16,8 +16,8 @@ IMPOSSIBLE = -99.0  # a logit
 _FURTHEST_CORRECTION = 0.5  # training shows the networks nothing further off
 _NO_IDEA = 180.0
 # A face model has no uncertainty of its own. Its validation error grows by these factors on small
-# faces (over their side), toward profile, and as it doubts that there is a face.
-_SMALL_FACE, _PROFILE, _DOUBT = 16.0, 1.0, 4.0
+# faces (which double it at this side), toward profile, and as it doubts that there is a face.
+_SMALL_FACE, _PROFILE, _DOUBT = 36.0, 1.0, 4.0
 
 
 class Observation(NamedTuple):
@@ -49,7 +49,7 @@ def of_face(row: list[float], given: Square, crop: Image, variant: Variant) -> O
     if not math.isfinite(sum(row)):
         return _nothing(head_of(given, rotation.IDENTITY), crop, variant)
     face, pose, logit = _corrected(given, row[6:9]), rotation.from_6d(row[:6]), row[9]
-    growth = 1 + _SMALL_FACE / face.side + _PROFILE * (1 - facing(pose))
+    growth = 1 + (_SMALL_FACE / face.side) ** 2 + _PROFILE * (1 - facing(pose))
     uncertainty = variant.error * growth * (1 + _DOUBT * probability(-logit))
     return Observation(
         head_of(face, pose), face, pose, logit, min(uncertainty, _NO_IDEA), variant, crop

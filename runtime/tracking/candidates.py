@@ -11,7 +11,6 @@ from cbof.runtime.tracking.tracks import same_head
 _CENTRED, _STILL_MOVING = 0.9, 0.7  # overlaps of a crop with what it showed
 _FACE_CENTRED_IN_A_PHOTO = 0.98  # no later frame will centre it better
 _MOST_LOOKS = 5
-_LIKELY = 0.55  # a detector's score at which a face model is asked, whatever the head model says
 
 
 class CandidateChecker:
@@ -24,13 +23,16 @@ class CandidateChecker:
         if not self._is_new(candidate):
             return None
         work = self._work
+        if work.networks.faces and work.fills_the_frame(candidate):
+            # With no shoulders in sight, any bright picture on black looks like a head.
+            return self._centred(candidate, IDENTITY, score, by_face=True)
         seen = self._centred(candidate, IDENTITY, score, by_face=False)
         if not (
             work.networks.heads and work.networks.faces and work.scheduler.fits(work.rig.least)
         ):
             return seen
         if seen is None:  # a face with no shoulders, as on a poster or at a window
-            likely = score > _LIKELY and handover.large_enough(candidate)
+            likely = handover.large_enough(candidate)
             face = self._centred(candidate, IDENTITY, score, by_face=True) if likely else None
             return face if face and handover.stands_alone(face) else None
         if handover.shows_a_face(seen) and (

@@ -3,14 +3,15 @@
 import math
 
 # The weights are a logistic fit to the candidates in held-out photos.
-_NETWORK, _DETECTOR, _BIAS = 1.0, 2.0, 0.0
+_NETWORK, _DETECTOR, _BIAS = 1.1, 1.25, -2.45
 
-WORTH_A_SECOND_LOOK = -2.0
-IN_A_PHOTO = 2.0
+WORTH_A_SECOND_LOOK = -2.2
+IN_A_PHOTO = 1.0
 # A stream gives a head many chances, and a false alarm too.
-TO_START, TO_RESUME = 4.0, 1.5
-TO_STAY = 0.5  # for a track's average over the last second or so
-TO_BE_SEEN = -1.5  # for the network alone, in one frame
+TO_START, TO_RESUME = 3.5, 1.0
+COMPANY = 2.5  # beside a sure head of about the same size, another is likelier by this much
+TO_STAY = 0.0  # for a track's average over the last second or so
+TO_BE_SEEN = -1.0  # for the network alone, in one frame
 FAINTEST_SCORE = 0.1  # a detector's lower scores all count as this
 
 
@@ -18,3 +19,8 @@ def together(logit: float, score: float) -> float:
     """A head or face model's logit and the detector's score, as one logit."""
     score = min(max(score, FAINTEST_SCORE), 0.99)
     return _NETWORK * logit + _DETECTOR * math.log(score / (1 - score)) + _BIAS
+
+
+def is_open(evidence: float) -> bool:
+    """Whether a second opinion could change what becomes of a candidate."""
+    return IN_A_PHOTO - COMPANY < evidence < TO_START

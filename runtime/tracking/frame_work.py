@@ -15,6 +15,7 @@ from cbof.runtime.tracking.networks import Networks
 from cbof.runtime.tracking.workload import measure_costs
 
 _SMALLEST_HEAD, _LARGEST_HEAD = 6.0, 3.5  # pixels, and times the frame's shorter side
+_FILLING = 0.7  # of the frame's shorter side
 _EASIEST_SIZE = 1.7  # times the smallest that the detector finds
 
 
@@ -46,6 +47,9 @@ class FrameWork:
         (x, y, side), width, height = head, self._width, self._height
         inside = 0 <= x <= width and -0.1 * side <= y <= height
         return inside and _SMALLEST_HEAD <= side <= _LARGEST_HEAD * min(width, height)
+
+    def fills_the_frame(self, head: Square) -> bool:
+        return head.side > _FILLING * min(self._width, self._height)
 
     def observe(self, head: Square, pose: Quaternion, variant: Variant) -> Observation:
         start = self.scheduler.clock()

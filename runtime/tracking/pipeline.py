@@ -93,6 +93,10 @@ class Pipeline:
                 candidate, score = self._candidates.popleft()
                 if seen := checker.check(candidate, score):
                     scheduler.subjects += 1
+                    # The sweep saw it off centre and at whatever size its level had.
+                    doubtful = evidence.is_open(evidence.together(seen.logit, score))
+                    if doubtful and scheduler.fits(self._rig.costs.smallest_tile):
+                        score = max(score, work.detector_score(seen.head))
                     found.append(Found(seen, score))
                     if found[-1].evidence >= self._to_start:  # a doubtful one must not hide a head
                         known.append(seen.head)

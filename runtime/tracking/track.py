@@ -9,7 +9,7 @@ from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import face_of
 from cbof.runtime.images import Floats, Image
 from cbof.runtime.inference.observation import Observation
-from cbof.runtime.tracking.evidence import together
+from cbof.runtime.tracking.evidence import TO_START, together
 from cbof.runtime.tracking.filters import RotationFilter, TwistFilter
 
 COASTING_SECONDS = 1.0
@@ -24,6 +24,7 @@ class Track:
         self.rotation, self.uncertainty = seen.rotation, seen.uncertainty
         self.score = score  # the detector's
         self.evidence = together(seen.logit, score)
+        self.was_sure = self.evidence >= TO_START
         self.seen_at = self.sought_at = self.checked_at = time
         self.lost = False
         self.twists = TwistFilter(seen, time)
@@ -68,6 +69,7 @@ class Track:
         self.uncertainty = self._filter.uncertainty if smooth else seen.uncertainty
         share = 1.0 if self.lost else 1 - math.exp(-seconds / _EVIDENCE_SECONDS)
         self.evidence += share * (together(seen.logit, self.score) - self.evidence)
+        self.was_sure |= self.evidence >= TO_START
         if not crowded and self._observations % _APPEARANCE_EVERY == 0:
             blend = 0.6 * self._appearances.get(seen.by_face, 0.0) + 0.4 * _thumbnail(seen.crop)
             self._appearances[seen.by_face] = blend / (np.linalg.norm(blend) + 1e-6)

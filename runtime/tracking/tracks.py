@@ -1,17 +1,25 @@
 """Who is who from frame to frame."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from cbof.runtime.geometry.boxes import Square, near_pairs
 from cbof.runtime.inference.observation import Observation
-from cbof.runtime.tracking.evidence import TO_BE_SEEN, TO_RESUME, TO_STAY, together
+from cbof.runtime.tracking.evidence import (
+    COMPANY,
+    TO_BE_SEEN,
+    TO_RESUME,
+    TO_START,
+    TO_STAY,
+    together,
+)
 from cbof.runtime.tracking.track import COASTING_SECONDS, Track
 
 _REMEMBERED_SECONDS = 2.0
 _SAME_HEAD_OVERLAP = 0.45
 _CROWDED_OVERLAP = 0.15
-_REACH = 1.2  # sides between where a head was expected and where it may turn up
+_REACH = 1.5  # sides between where a head was expected and where it may turn up
 _MAIN_SUBJECT_EDGE = 1.3  # another head must be this much larger to take over
 
 
@@ -47,8 +55,15 @@ class Tracks:
         A look that began at one head may end on another, so they are dealt out afresh.
         """
         kept = [Found(x, track.score) for track, x in followed.items() if x.logit >= TO_BE_SEEN]
+        sure = [track.head.side for track in self.present() if track.was_sure]
+        sure = sorted(sure + [x.seen.head.side for x in found if x.evidence >= TO_START])
+
+        def company(head: Square, is_sure: bool = False) -> float:
+            alike = bisect(sure, 2 * head.side) - bisect(sure, head.side / 2)
+            return COMPANY * (alike > is_sure)
+
         least = min(TO_RESUME, self._to_start)
-        heads = _distinct(kept + [head for head in found if head.evidence >= least])
+        heads = _distinct(kept + [x for x in found if x.evidence + company(x.seen.head) >= least])
         self._tracks = [
             t for t in self._tracks if not t.lost or time - t.seen_at < _REMEMBERED_SECONDS
         ]
@@ -64,8 +79,12 @@ class Tracks:
                 track.follow(seen, time, period, claims[index] > 1, self._smooth)
                 matched.add(track)
         for track in followed:
-            track.sought_at, track.lost = time, track not in matched or track.evidence < TO_STAY
-        self._start([x for x in unclaimed.values() if x.evidence >= self._to_start], time)
+            track.sought_at, track.lost = time, track not in matched
+            track.lost |= track.evidence + company(track.head, track.was_sure) < TO_STAY
+        self._start(
+            [x for x in unclaimed.values() if x.evidence + company(x.seen.head) >= self._to_start],
+            time,
+        )
         self._choose_main()
 
     def _pairs(self, seen: list[Observation], time: float) -> list[tuple[Track, int]]:

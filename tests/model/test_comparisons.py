@@ -83,4 +83,4 @@ def test_every_pooling_trains_and_is_tested_at_unseen_sizes(poses, tmp_path, cap
     rows = cells(capsys.readouterr().out)
     assert [row[0] for row in rows] == list(poolings.ROWS)
     assert len({tuple(row[1:]) for row in rows}) == len(rows)
-    assert all(0 < float(error) < 90 for row in rows for error in row[2:])
+    assert all(3 < float(error) < 10 for row in rows for error in row[2:])  # zero would score 6.8

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cbof import HeadTracker, PoseEstimator
-from cbof.runtime.demo import true_yaws
+from cbof.runtime.demo import CLIP, true_yaws
 from cbof.runtime.geometry.boxes import Square
 from support.media import demo_frames
 from support.simulation import Device
@@ -16,7 +16,7 @@ BEHIND = int(np.argmax(np.abs(true_yaws())))
 
 def test_from_behind_the_yaw_is_near_180_and_aflws_order_is_still_there(tracker):
     (face,) = tracker.photo(frame := demo_frames()[BEHIND]).faces
-    assert (abs(face.yaw) > 160, face.model) == (True, "head")
+    assert (abs(face.yaw) > 160, face.model) == (True, "head-large")
     head, inside = Square.around(face.head_box), Square.around(face.box)
     assert head.shared_area(inside) > 0.9 * inside.side**2
     (old,) = HeadTracker(angles="aflw").photo(frame).faces
@@ -44,9 +44,9 @@ def test_an_11_px_head_in_1080p_is_found_within_a_second_unless_min_size_forbids
         assert len(results[-1].faces) == wanted
 
 
-def test_a_named_model_answers_alone(clip):
+def test_a_named_model_answers_alone():
     for name in ("head", "pose"):
-        found = records(cbof("run", clip, "--model", name, check=True).stdout)
+        found = records(cbof("run", CLIP, "--model", name, "--max-frames", 30, check=True).stdout)
         assert [[face["model"] for face in record["faces"]] for record in found] == [[name]] * 30
 
 

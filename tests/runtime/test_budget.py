@@ -56,7 +56,7 @@ def test_other_budgets_are_refused(text):
 
 @pytest.mark.parametrize(("count", "room"), list(product([0, 1, 5, 20], [1.05, 1.3, 2, 4])))
 def test_few_frames_are_late_when_the_cheapest_plan_fits(count, room):
-    device = Device(grid(count))
+    device = Device(grid(count), rough=True, noise=0.08)
     budget = room * device.cheapest_plan(count) * 1000
     log = device.run(800, budget)  # from the first frame, with all its searching
     assert (times(log) > budget).mean() <= 0.01
@@ -79,9 +79,11 @@ def test_the_budget_is_a_ceiling_not_a_target():
     assert spent.max() < 2.2 * unhindered  # the search is spread out
 
 
-@pytest.mark.parametrize(("count", "slowdown"), list(product([1, 5, 20], [2, 3])))
-def test_down_at_once_and_up_again_without_flapping(count, slowdown):
-    device, unhindered = settled(count)
+@pytest.mark.parametrize(
+    ("count", "slowdown", "rough"), list(product([1, 5, 20], [2, 3], [False, True]))
+)
+def test_down_at_once_and_up_again_without_flapping(count, slowdown, rough):
+    device, unhindered = settled(count, rough=rough)
     budget = 1.2 * unhindered
     device.slowdown = slowdown
     slow = device.run(200, budget)
@@ -92,7 +94,7 @@ def test_down_at_once_and_up_again_without_flapping(count, slowdown):
     totals = [sum(frame) for frame in recovery]
     assert np.mean(recovery[5]) < 64
     assert recovery[-1] == [64] * count
-    assert all(later >= earlier for earlier, later in pairwise(totals))
+    assert sum(later < earlier for earlier, later in pairwise(totals)) <= (1 if rough else 0)
 
 
 def test_a_crowd_arrives_within_the_budget():

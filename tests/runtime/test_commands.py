@@ -29,7 +29,7 @@ def test_the_demo_follows_the_runner_all_the_way_round_and_leaves_a_video_and_a_
     faces = [record["faces"][0] for record in found]
     errors = np.abs((np.subtract([x["yaw"] for x in faces], true_yaws()) + 180) % 360 - 180)
     assert errors.mean() < 8 and errors.max() < 30
-    assert {face["model"] for face in faces} == {"head", "pose-large"}
+    assert {face["model"] for face in faces} == {"head-large", "pose-large"}
     steps = [rotation.degrees_between(a["quaternion"], b["quaternion"]) for a, b in pairwise(faces)]
     assert max(steps) < 12  # the hand-over makes no jump
     assert len(read_video(tmp_path / "cbof-demo.mp4")) == 300

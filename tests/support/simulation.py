@@ -27,17 +27,20 @@ PERIOD = 1 / 30
 
 
 class Device:
-    """Stands in for both networks. `faces` maps names to squares, later ones in front."""
+    """Stands in for both networks. `faces` maps names to squares, later ones in front.
+
+    A `rough` one errs as real networks do: in boxes, in confidence and with false candidates.
+    """
 
     name, takes_heads, coverage = "simulated", True, replace(FACE_COVERAGE, finds="head")
 
-    def __init__(self, faces=(), ladder=LADDER, noise=0.04, max_faces=100):
+    def __init__(self, faces=(), ladder=LADDER, noise=0.04, max_faces=100, rough=False):
         self.faces, self.variants = dict(faces), {x.resolution: x for x in ladder}
         self.resolutions = tuple(self.variants)
         self.now, self.slowdown, self.frame = 0.0, 1.0, 0
         self.rival = None  # the milliseconds that the scheduler gives us, and then a rival
         self.stall = 0.0  # milliseconds that the next step loses to another process
-        self._noise, self._random = noise, Random(0)
+        self._noise, self._random, self._rough = noise, Random(0), rough
         self.rig = Rig(Networks([self]), self, self.clock)
         self.pipeline = Pipeline(self.rig, max_faces, smooth=True, min_size=24)
 
@@ -73,21 +76,32 @@ class Device:
         near = [entry for entry in near if entry[0] > 0.25]
         near = [entry for entry in near if len(near) == 1 or entry[1:] in self._visible()]
         _, name, face = max(near, default=(0, None, square))
+        logit = -9 if name is None else 9
+        if self._rough:
+            face, logit = self._jittered(face, 0.02), self._random.gauss(0.6 * logit, 2)
         crop = np.random.default_rng(name or 0).integers(0, 255, (8, 8), np.uint8)
-        return [
-            Observation(face, face, rotation.IDENTITY, -9 if name is None else 9, 4, variant, crop)
-        ]
+        return [Observation(face, face, rotation.IDENTITY, logit, 4, variant, crop)]
 
     def detect(self, image, tile, threshold=None):
         width, height = tile.shape
         self._spend(0.04 + width * height * (2.5e-5 + 3e-6 * samples_per_side(tile.step) ** 2))
-        return [
+        found = [
             (face, 0.9)
             for face in self.faces.values()
             if 14 <= face.side / tile.step <= 42
             and 10 <= face.x / tile.step - tile.left <= width - 10
             and 10 <= face.y / tile.step - tile.top <= height - 10
         ]
+        if not self._rough:
+            return found
+        if self._random.random() < width * height / 100_000:
+            found.append((Square(*tile.centre, 20 * tile.step), 0.6))
+        return [
+            (self._jittered(x, 0.08), score * self._random.uniform(0.7, 1)) for x, score in found
+        ]
+
+    def _jittered(self, square, share):
+        return square.moved(*(self._random.gauss(0, share) for _ in range(3)))
 
     def run(self, frames, budget_ms=np.inf):
         """For each frame: its milliseconds, and each reported id's square and resolution."""

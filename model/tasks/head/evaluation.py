@@ -22,7 +22,8 @@ Network = Callable[[Floats], Floats]
 Column = NDArray[np.float64]
 
 _BATCH = 100
-_WITHIN_UNCERTAINTY = 2 / 3
+# The aim is two times in three. Validation flatters, as its pictures are like those trained on.
+_WITHIN_UNCERTAINTY = 0.75
 _YAW_BANDS = (0, 45, 135, 180)
 _ELEVATION_BANDS = (-90, 0, 20, 45, 90)
 _SIZE_BANDS = (0, 16, 24, 32, 48, 10_000)

@@ -6,7 +6,6 @@ from cbof.model.data.faults import together
 from cbof.model.data.layouts import Dataset, read_data
 from cbof.model.data.splits import train_and_val, with_more
 from cbof.model.networks.head_net import HeadNet
-from cbof.model.tasks.head.samples import SMALLEST_HEAD
 from cbof.model.tasks.head.store import HeadStore
 from cbof.model.tasks.head.task import HeadTask
 from cbof.model.tasks.pose.recipe import FINE_TUNING_RATE, RATE, SHAPE, Negatives
@@ -15,6 +14,8 @@ from cbof.model.training.cluster import Cluster
 from cbof.model.training.recipe import CODEBOOK, SCHEDULE, Recipe
 from cbof.model.training.trainer import Trainer
 from cbof.runtime.errors import CbofError
+
+_SMALLEST_IN_A_SCENE = 15  # pixels; many of the smaller marks are no more than smudges
 
 
 def head_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
@@ -53,7 +54,7 @@ def head_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
     )
     batches = Batches(len(train), settings.resolutions, settings.batch, recipe.seed, cluster)
     stores = together(lambda: HeadStore(train), lambda: HeadStore(val))
-    sets, alarms = negatives.decoded(SMALLEST_HEAD)
+    sets, alarms = negatives.decoded(_SMALLEST_IN_A_SCENE)
     task = HeadTask(*stores, sets, settings.resolutions, batches, alarms)
     if not start and recipe.codebook_init != "random":
         task.start(network, recipe.seed)

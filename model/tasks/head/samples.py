@@ -17,7 +17,7 @@ from cbof.runtime.geometry.rotation import Quaternion
 from cbof.runtime.images import Floats, Image
 
 PREPROCESSING = Preprocessing("standardise", view=2.1, drop=0.3)
-SMALLEST_HEAD = 9  # pixels
+_SMALLEST_HEAD = 9  # pixels
 _DISTANT_SHARE = 0.35
 _MOTTLE = cv2.GaussianBlur(
     np.random.default_rng(0).integers(0, 256, (512, 512), np.uint8), (0, 0), 1.2
@@ -111,7 +111,7 @@ class Sampler:
             left, cover = random.randint(0, side - width), self._backdrop(side, random)
             grey[top : top + height, left : left + width] = cover[:height, :width]
         if random.random() < _DISTANT_SHARE:
-            pixels = round(log_uniform(random, SMALLEST_HEAD * PREPROCESSING.view, side))
+            pixels = round(log_uniform(random, _SMALLEST_HEAD * PREPROCESSING.view, side))
             grey = cv2.resize(grey, (pixels, pixels), interpolation=cv2.INTER_AREA)
         if random.random() < 0.1:  # sunlit skin and white clothes burn out
             grey = cv2.convertScaleAbs(grey, alpha=random.uniform(1.2, 2.2))

@@ -24,11 +24,11 @@ from cbof.runtime.inference import head_row
 from cbof.runtime.inference.metadata import Rung, Task
 
 # For each head with a rotation: heads in scenes, which may have none, and non-heads.
-_SCENE_HEADS, _NON_HEADS = 0.12, 0.3
+_SCENE_HEADS, _NON_HEADS = 0.12, 0.35
 _TRIES_PER_NON_HEAD = 3
 _UPSIDE_DOWN = 0.04  # of the non-heads: the row cannot describe such a head
 _BIN_SOFTENING = 7.0  # degrees, so that a twist between two bins shows in their shares
-_DISTANCE_WEIGHT, _AXIS_WEIGHT, _BOX_WEIGHT, _HEAD_WEIGHT = 0.8, 3.0, 2.5, 2.5
+_DISTANCE_WEIGHT, _AXIS_WEIGHT, _BOX_WEIGHT, _HEAD_WEIGHT = 0.8, 3.0, 2.5, 3.5
 
 
 class HeadTask:
@@ -92,7 +92,7 @@ class HeadTask:
     def _non_head(self, place: tuple[Image, Square], side: int, random: Random) -> Sample:
         turn = 0.0
         if random.random() < _UPSIDE_DOWN:
-            index, turn = random.randrange(len(self._train)), random.uniform(140, 220)
+            index, turn = random.randrange(len(self._train)), random.uniform(110, 250)
             place = self._train.images[index], self._train.squares[index]
         return self._sampler.non_head(*place, side, random, turn)
 
