@@ -22,6 +22,7 @@ from cbof.runtime.scheduling.ladder import Ladder, Variant
 
 # Two variants' errors on a thousand validation faces differ by this share through chance alone.
 VALIDATION_NOISE = 0.03
+HEAD_CROP_GAIN = 1.6  # its crop is wider for its box than a face's, so it has use for more pixels
 _BATCH = 16
 _DOUBLES = np.dtype(np.float64)
 
@@ -79,7 +80,8 @@ class PoseEstimator:
         image = as_frame(frame)
         squares = _squares(boxes, image)
         if resolution is None:
-            runs = groupby(squares, lambda square: self._rungs.suited_to(square.side)[-1])
+            gain = HEAD_CROP_GAIN if self.takes_heads else 1
+            runs = groupby(squares, lambda square: self._rungs.suited_to(square.side * gain)[-1])
             return [pose for best, run in runs for pose in self._poses(image, list(run), best)]
         if type(resolution) is not int or resolution not in self.resolutions:
             resolution = self.model.description.checked(resolution)

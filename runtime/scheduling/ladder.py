@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# A resolution over the face's or head's side. On validation faces made small, error rises past it.
+# A resolution over a face's side. On validation faces made small, error rises past it.
 MOST_UPSCALING = 3.0
 _SIZE_SLACK = 1.1  # a subject that hovers at that limit keeps its resolution
 

@@ -65,7 +65,9 @@ class CandidateChecker:
         # What fools a network at one resolution seldom does at another.
         if variant != cheapest and scheduler.fits(work.rig.least):
             again = work.observe(seen.head, seen.rotation, cheapest)
-            return seen._replace(logit=(seen.logit + again.logit) / 2)
+            # And a pose that one of them doubts is less certain than the other says.
+            doubt = max(seen.uncertainty, (seen.uncertainty + again.uncertainty) / 2)
+            return seen._replace(logit=(seen.logit + again.logit) / 2, uncertainty=doubt)
         return seen
 
     def _is_new(self, head: Square) -> bool:

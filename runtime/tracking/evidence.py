@@ -6,10 +6,11 @@ import math
 _NETWORK, _DETECTOR, _BIAS = 1.1, 1.25, -2.45
 
 WORTH_A_SECOND_LOOK = -2.2
-IN_A_PHOTO = 1.0
+IN_A_PHOTO = 1.5
 # A stream gives a head many chances, and a false alarm too.
 TO_START, TO_RESUME = 3.5, 1.0
-COMPANY = 2.5  # beside a sure head of about the same size, another is likelier by this much
+COMPANY = 2.9  # beside a sure head of about the same size, another is likelier by this much
+EVEN_IF_STILL = 6.5  # below this, a lone head must show a sign of life to start
 TO_STAY = 0.0  # for a track's average over the last second or so
 TO_BE_SEEN = -1.0  # for the network alone, in one frame
 FAINTEST_SCORE = 0.1  # a detector's lower scores all count as this
@@ -23,4 +24,4 @@ def together(logit: float, score: float) -> float:
 
 def is_open(evidence: float) -> bool:
     """Whether a second opinion could change what becomes of a candidate."""
-    return IN_A_PHOTO - COMPANY < evidence < TO_START
+    return IN_A_PHOTO - COMPANY < evidence < EVEN_IF_STILL

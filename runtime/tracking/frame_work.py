@@ -41,7 +41,7 @@ class Rig:
 class FrameWork:
     def __init__(self, rig: Rig, image: Image) -> None:
         self.rig, self.networks, self.scheduler = rig, rig.networks, rig.scheduler
-        self._image, (self._height, self._width) = image, image.shape[:2]
+        self.image, (self._height, self._width) = image, image.shape[:2]
 
     def in_view(self, head: Square) -> bool:
         (x, y, side), width, height = head, self._width, self._height
@@ -53,13 +53,13 @@ class FrameWork:
 
     def observe(self, head: Square, pose: Quaternion, variant: Variant) -> Observation:
         start = self.scheduler.clock()
-        seen = self.networks.observe(self._image, head, pose, variant)
+        seen = self.networks.observe(self.image, head, pose, variant)
         self.scheduler.count(start, self.scheduler.costs[variant])
         return seen if self.in_view(seen.head) else seen._replace(logit=IMPOSSIBLE)
 
     def detect(self, tile: Tile, threshold: float | None = None) -> list[Detection]:
         start = self.scheduler.clock()
-        found = self.rig.detector.detect(self._image, tile, threshold)
+        found = self.rig.detector.detect(self.image, tile, threshold)
         self.scheduler.count(start, self.rig.costs.tile(tile.shape, tile.step))
         return found
 

@@ -7,7 +7,7 @@ from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import FACE_SHARE, face_of
 from cbof.runtime.geometry.rotation import Quaternion
 from cbof.runtime.images import Image
-from cbof.runtime.inference.estimator import VALIDATION_NOISE, PoseEstimator
+from cbof.runtime.inference.estimator import HEAD_CROP_GAIN, VALIDATION_NOISE, PoseEstimator
 from cbof.runtime.inference.observation import Observation
 from cbof.runtime.scheduling.ladder import Ladder, Variant
 
@@ -35,7 +35,7 @@ class Networks:
         """Those that suit a head's size: the face models' or the head models', if it has both."""
         if self.faces and (by_face or not self.heads):
             return self.faces.suited_to(head.side * FACE_SHARE, current)
-        return self.ladders[0].suited_to(head.side, current)
+        return self.ladders[0].suited_to(head.side * HEAD_CROP_GAIN, current)
 
     def observe(
         self, image: Image, head: Square, pose: Quaternion, variant: Variant

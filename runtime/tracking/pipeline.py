@@ -13,6 +13,7 @@ from cbof.runtime.tracking.candidates import CandidateChecker
 from cbof.runtime.tracking.following import check_again, follow
 from cbof.runtime.tracking.frame_work import FrameWork, Rig
 from cbof.runtime.tracking.search import SWEEP_SECONDS, Search
+from cbof.runtime.tracking.signs_of_life import SignsOfLife
 from cbof.runtime.tracking.track import Track
 from cbof.runtime.tracking.tracks import Found, Tracks
 
@@ -29,14 +30,14 @@ class Pipeline:
     def __init__(
         self, rig: Rig, max_faces: int, smooth: bool, min_size: float | None, alone: bool = False
     ) -> None:
-        self._rig, self._max_faces, self._smooth, self._alone = rig, max_faces, smooth, alone
+        self._rig, self._max_faces, self._alone = rig, max_faces, alone
         self._min_size = min_size or (None if rig.networks.heads else _SMALLEST_FOR_A_FACE_MODEL)
-        self._to_start = evidence.IN_A_PHOTO if alone else evidence.TO_START
-        self._tracks, self._size = Tracks(max_faces, smooth, self._to_start), (0, 0)
+        self._tracks, self._size = Tracks(max_faces, smooth, alone), (0, 0)
 
     def _lay_out(self, height: int, width: int) -> None:
         self._size, self._time = (height, width), -math.inf
         self._search = Search(width, height, self._rig.detector.coverage, self._min_size)
+        self._life = SignsOfLife()
         self._candidates: deque[Detection] = deque(maxlen=_MOST_CANDIDATES)
         # Seconds in each second. The search for distant heads gets only what is left over.
         tiles = [] if self._alone else self._search.near.whole()
@@ -79,6 +80,7 @@ class Pipeline:
             track = min(hidden, key=lambda track: track.sought_at)
             track.sought_at = time
             self._candidates.appendleft((track.expected(time), track.score))
+        self._candidates.extend(self._life.due(time))
         checker, found, before = (
             CandidateChecker(work, known, self._alone),
             list[Found](),
@@ -97,13 +99,19 @@ class Pipeline:
                     doubtful = evidence.is_open(evidence.together(seen.logit, score))
                     if doubtful and scheduler.fits(self._rig.costs.smallest_tile):
                         score = max(score, work.detector_score(seen.head))
-                    found.append(Found(seen, score))
-                    if found[-1].evidence >= self._to_start:  # a doubtful one must not hide a head
+                    found.append(self._weighed(work, Found(seen, score)))
+                    if found[-1].sure:  # a doubtful one must not hide a head
                         known.append(seen.head)
             elif tile := self._next_tile(first, idle):
                 self._candidates.extend(work.detect(tile))
             else:
                 return found
+
+    def _weighed(self, work: FrameWork, head: Found) -> Found:
+        if not self._alone and evidence.TO_START <= head.evidence < evidence.EVEN_IF_STILL:
+            changed = self._life.has_changed(work.image, head.seen.head, head.score, self._time)
+            return head._replace(sure=changed)
+        return head._replace(sure=head.evidence >= evidence.TO_START)
 
     def _next_tile(self, first: bool, idle: bool) -> Tile | None:
         rig = self._rig

@@ -8,6 +8,7 @@ from cbof.runtime.geometry.boxes import Square, near_pairs
 from cbof.runtime.inference.observation import Observation
 from cbof.runtime.tracking.evidence import (
     COMPANY,
+    IN_A_PHOTO,
     TO_BE_SEEN,
     TO_RESUME,
     TO_START,
@@ -26,6 +27,7 @@ _MAIN_SUBJECT_EDGE = 1.3  # another head must be this much larger to take over
 class Found(NamedTuple):
     seen: Observation
     score: float  # the detector's
+    sure: bool = False  # enough to start a track with no company
 
     @property
     def evidence(self) -> float:
@@ -33,8 +35,8 @@ class Found(NamedTuple):
 
 
 class Tracks:
-    def __init__(self, max_faces: int, smooth: bool, to_start: float) -> None:
-        self._max_faces, self._smooth, self._to_start = max_faces, smooth, to_start
+    def __init__(self, max_faces: int, smooth: bool, alone: bool) -> None:
+        self._max_faces, self._smooth, self._alone = max_faces, smooth, alone
         self._tracks: list[Track] = []  # oldest first
         self._main: Track | None = None
         self._last_id = 0
@@ -56,14 +58,19 @@ class Tracks:
         """
         kept = [Found(x, track.score) for track, x in followed.items() if x.logit >= TO_BE_SEEN]
         sure = [track.head.side for track in self.present() if track.was_sure]
-        sure = sorted(sure + [x.seen.head.side for x in found if x.evidence >= TO_START])
+        sure = sorted(sure + [x.seen.head.side for x in found if x.sure])
 
         def company(head: Square, is_sure: bool = False) -> float:
             alike = bisect(sure, 2 * head.side) - bisect(sure, head.side / 2)
             return COMPANY * (alike > is_sure)
 
-        least = min(TO_RESUME, self._to_start)
-        heads = _distinct(kept + [x for x in found if x.evidence + company(x.seen.head) >= least])
+        def can_start(head: Found) -> bool:
+            bonus = company(head.seen.head)
+            if self._alone:
+                return head.evidence + bonus >= IN_A_PHOTO
+            return head.sure or (bonus > 0 and head.evidence + bonus >= TO_START)
+
+        heads = _distinct(kept + [x for x in found if x.evidence >= TO_RESUME or can_start(x)])
         self._tracks = [
             t for t in self._tracks if not t.lost or time - t.seen_at < _REMEMBERED_SECONDS
         ]
@@ -74,7 +81,7 @@ class Tracks:
         unclaimed, matched = dict(enumerate(heads)), set()
         for track, index in pairs:
             if index in unclaimed and track not in matched:
-                seen, score = unclaimed.pop(index)
+                seen, score, _ = unclaimed.pop(index)
                 track.score = score if track.lost else track.score
                 track.follow(seen, time, period, claims[index] > 1, self._smooth)
                 matched.add(track)
@@ -82,7 +89,7 @@ class Tracks:
             track.sought_at, track.lost = time, track not in matched
             track.lost |= track.evidence + company(track.head, track.was_sure) < TO_STAY
         self._start(
-            [x for x in unclaimed.values() if x.evidence + company(x.seen.head) >= self._to_start],
+            [x for x in unclaimed.values() if can_start(x)],
             time,
         )
         self._choose_main()
@@ -104,7 +111,7 @@ class Tracks:
             return
         # A head that was just hidden keeps its place.
         room = self._max_faces - len(self.present()) - len(self.just_lost(time))
-        for seen, score in sorted(heads, key=lambda x: -x.seen.head.side)[: max(room, 0)]:
+        for seen, score, _ in sorted(heads, key=lambda x: -x.seen.head.side)[: max(room, 0)]:
             self._last_id += 1
             self._tracks.append(Track(self._last_id, seen, score, time))
 
