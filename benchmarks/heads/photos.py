@@ -57,7 +57,10 @@ def measure(tracker: HeadTracker, heads: Sequence[PosedHead], size: float | None
 
 def report(tracker: HeadTracker, heads: Sequence[PosedHead], title: str, shrink: bool) -> str:
     outcome, exact = measure(tracker, heads), not heads[0].yaw_only
-    rows = [[name, *outcome.cells(members, exact)] for name, members in bands(heads)]
+    rows = [
+        [name.replace("|yaw| ", "yaw ±"), *outcome.cells(members, exact)]
+        for name, members in bands(heads)
+    ]
     for size in _SIZES if shrink else ():
         name = f"shrunk to {size} px, or {_FOCAL_LENGTH * _HEAD_METRES / size:.0f} m"
         rows.append([name, *measure(tracker, heads, size).cells(np.ones(len(heads), bool), exact)])

@@ -6,7 +6,7 @@ import math
 _NETWORK, _DETECTOR, _BIAS = 1.1, 1.25, -2.45
 
 WORTH_A_SECOND_LOOK = -2.2
-IN_A_PHOTO = 1.5
+IN_A_PHOTO, IN_A_PHOTO_IN_COMPANY = 1.5, 0.5
 # A stream gives a head many chances, and a false alarm too.
 TO_START, TO_RESUME = 3.5, 1.0
 COMPANY = 2.9  # beside a sure head of about the same size, another is likelier by this much

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from dataclasses import replace
 
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Image
@@ -18,6 +19,7 @@ from cbof.runtime.tracking.track import Track
 from cbof.runtime.tracking.tracks import Found, Tracks
 
 _MOST_CANDIDATES = 2_000
+_LOWERED, _LOWERED_IN_A_PHOTO = 0.75, 0.6  # of the detector's threshold
 _SMALLEST_FOR_A_FACE_MODEL = 24.0  # a head's pixels
 
 
@@ -36,7 +38,10 @@ class Pipeline:
 
     def _lay_out(self, height: int, width: int) -> None:
         self._size, self._time = (height, width), -math.inf
-        self._search = Search(width, height, self._rig.detector.coverage, self._min_size)
+        coverage = self._rig.detector.coverage
+        if self._alone:  # a photo has one chance, so its pyramid has twice the levels
+            coverage = replace(coverage, level_ratio=max(math.sqrt(coverage.level_ratio), 1.1))
+        self._search = Search(width, height, coverage, self._min_size)
         self._life = SignsOfLife()
         self._candidates: deque[Detection] = deque(maxlen=_MOST_CANDIDATES)
         # Seconds in each second. The search for distant heads gets only what is left over.
@@ -103,9 +108,16 @@ class Pipeline:
                     if found[-1].sure:  # a doubtful one must not hide a head
                         known.append(seen.head)
             elif tile := self._next_tile(first, idle):
-                self._candidates.extend(work.detect(tile))
+                self._candidates.extend(work.detect(tile, self._threshold(tile)))
             else:
                 return found
+
+    def _threshold(self, tile: Tile) -> float:
+        """Coarse levels have few cells, and large heads are easy to check: they get more tries."""
+        usual = self._rig.detector.coverage.threshold
+        if self._alone:
+            return usual * (_LOWERED_IN_A_PHOTO if tile.step >= 2 else 1)
+        return usual * (_LOWERED if tile.step >= 4 else 1)
 
     def _weighed(self, work: FrameWork, head: Found) -> Found:
         if not self._alone and evidence.TO_START <= head.evidence < evidence.EVEN_IF_STILL:

@@ -9,6 +9,7 @@ from cbof.runtime.inference.observation import Observation
 from cbof.runtime.tracking.evidence import (
     COMPANY,
     IN_A_PHOTO,
+    IN_A_PHOTO_IN_COMPANY,
     TO_BE_SEEN,
     TO_RESUME,
     TO_START,
@@ -67,7 +68,7 @@ class Tracks:
         def can_start(head: Found) -> bool:
             bonus = company(head.seen.head)
             if self._alone:
-                return head.evidence + bonus >= IN_A_PHOTO
+                return head.evidence >= (IN_A_PHOTO_IN_COMPANY if bonus else IN_A_PHOTO)
             return head.sure or (bonus > 0 and head.evidence + bonus >= TO_START)
 
         heads = _distinct(kept + [x for x in found if x.evidence >= TO_RESUME or can_start(x)])

@@ -7,6 +7,7 @@ import pytest
 from cbof import HeadTracker, PoseEstimator
 from cbof.runtime.demo import CLIP, true_yaws
 from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.tracking.signs_of_life import SignsOfLife
 from support.media import demo_frames
 from support.simulation import Device
 from support.tools import cbof, records
@@ -69,3 +70,12 @@ def test_a_photo_leaves_a_streams_tracks_alone(tracker):
     assert [(x.id, round(x.box[0], -2)) for x in tracker(both).faces] == [
         max(before, key=lambda x: x[1])
     ]
+
+
+def test_a_picture_that_only_shifts_shows_no_sign_of_life():
+    frames, head, life = demo_frames(), Square(320, 100, 60), SignsOfLife()
+    assert not life.has_changed(frames[0], head, 0.6, 0.0)
+    assert life.due(0.1) == [(head, 0.6)]
+    shifted = cv2.warpAffine(frames[0], np.float32([[1, 0, 7.4], [0, 1, -3.6]]), (640, 360))
+    assert not life.has_changed(shifted, head, 0.6, 0.2)
+    assert life.has_changed(frames[12], head, 0.6, 0.4)
