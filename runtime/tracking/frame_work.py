@@ -49,7 +49,7 @@ class FrameWork:
         return inside and _SMALLEST_HEAD <= side <= _LARGEST_HEAD * min(width, height)
 
     def fills_the_frame(self, head: Square) -> bool:
-        return head.side > _FILLING * min(self._width, self._height)
+        return bool(head.side > _FILLING * min(self._width, self._height))
 
     def observe(self, head: Square, pose: Quaternion, variant: Variant) -> Observation:
         start = self.scheduler.clock()
