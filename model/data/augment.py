@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Image
 
 _LEVELS = np.arange(256) / 255
@@ -49,6 +50,15 @@ def varied(square: Image, limits: Augmentation, random: Random) -> Image:
 
 def log_uniform(random: Random, low: float, high: float) -> float:
     return math.exp(random.uniform(math.log(low), math.log(high)))
+
+
+def misplaced(square: Square, correction: tuple[float, float, float], turn: float) -> Square:
+    """Where to cut, turned by `turn` degrees, so that `square` lies at this correction from it."""
+    right, down, log_scale = correction
+    side = square.side / math.exp(log_scale)
+    cos, sin = math.cos(math.radians(turn)), math.sin(math.radians(turn))
+    x, y = side * (cos * right + sin * down), side * (cos * down - sin * right)
+    return Square(square.x - x, square.y - y, side)
 
 
 def shrunk(grey: Image, factor: float) -> Image:

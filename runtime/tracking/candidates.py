@@ -2,6 +2,7 @@
 
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.rotation import IDENTITY, Quaternion
+from cbof.runtime.inference.cells import Detection
 from cbof.runtime.inference.observation import Observation
 from cbof.runtime.tracking import handover
 from cbof.runtime.tracking.evidence import WORTH_A_SECOND_LOOK, together
@@ -18,6 +19,7 @@ class CandidateChecker:
 
     def __init__(self, work: FrameWork, known: list[Square], alone: bool) -> None:
         self._work, self._known, self._alone = work, known, alone
+        self.postponed: list[Detection] = []  # there was no time to look for their faces
 
     def check(self, candidate: Square, score: float) -> Observation | None:
         if not self._is_new(candidate):
@@ -27,19 +29,21 @@ class CandidateChecker:
             # With no shoulders in sight, any bright picture on black looks like a head.
             return self._centred(candidate, IDENTITY, score, by_face=True)
         seen = self._centred(candidate, IDENTITY, score, by_face=False)
-        if not (
-            work.networks.heads and work.networks.faces and work.scheduler.fits(work.rig.least)
-        ):
+        may_show_a_face = handover.shows_a_face(seen) if seen else handover.large_enough(candidate)
+        if len(work.networks.ladders) == 1 or not may_show_a_face:
             return seen
-        if seen is None:  # a face with no shoulders, as on a poster or at a window
-            likely = handover.large_enough(candidate)
-            face = self._centred(candidate, IDENTITY, score, by_face=True) if likely else None
-            return face if face and handover.stands_alone(face) else None
-        if handover.shows_a_face(seen) and (
-            face := self._centred(seen.head, seen.rotation, score, True)
-        ):
-            return handover.combined(seen, face)
-        return seen
+        if not work.scheduler.fits(work.rig.least):
+            self.postponed.append((candidate, score))
+            return seen
+        if seen is None:
+            return self.check_face(candidate, score)
+        face = self._centred(seen.head, seen.rotation, score, by_face=True)
+        return handover.combined(seen, face) if face else seen
+
+    def check_face(self, candidate: Square, score: float) -> Observation | None:
+        """For a face with no shoulders, as on a poster or at a window."""
+        face = self._is_new(candidate) and self._centred(candidate, IDENTITY, score, by_face=True)
+        return face if face and handover.stands_alone(face) else None
 
     def _centred(
         self, head: Square, pose: Quaternion, score: float, by_face: bool

@@ -42,6 +42,7 @@ class Pipeline:
         if self._alone:  # a photo has one chance, so its pyramid has twice the levels
             coverage = replace(coverage, level_ratio=max(math.sqrt(coverage.level_ratio), 1.1))
         self._search = Search(width, height, coverage, self._min_size)
+        self._postponed: list[Detection] = []
         self._life = SignsOfLife()
         self._candidates: deque[Detection] = deque(maxlen=_MOST_CANDIDATES)
         # Seconds in each second. The search for distant heads gets only what is left over.
@@ -91,14 +92,16 @@ class Pipeline:
             list[Found](),
             scheduler.predicted,
         )
+        postponed, self._postponed = self._postponed, checker.postponed
         while True:
             # The first step is in the cheapest plan. With no head to follow, any budget takes it.
             first, idle = scheduler.predicted == before, not scheduler.predicted
-            if self._candidates:
+            if postponed or self._candidates:
                 if not (idle or scheduler.fits(least, essential=first)):
                     return found
-                candidate, score = self._candidates.popleft()
-                if seen := checker.check(candidate, score):
+                check = checker.check_face if postponed else checker.check
+                candidate, score = postponed.pop() if postponed else self._candidates.popleft()
+                if seen := check(candidate, score):
                     scheduler.subjects += 1
                     # The sweep saw it off centre and at whatever size its level had.
                     doubtful = evidence.is_open(evidence.together(seen.logit, score))

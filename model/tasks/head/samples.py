@@ -1,13 +1,12 @@
 """Augmented crops for the head network, with what it should answer."""
 
-import math
 from random import Random
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from cbof.model.data.augment import degraded, log_uniform
+from cbof.model.data.augment import degraded, log_uniform, misplaced
 from cbof.model.data.store import SceneSets
 from cbof.model.tasks.head.store import HeadStore
 from cbof.runtime.crop import Preprocessing, resample
@@ -50,13 +49,7 @@ class Sampler:
     ) -> Sample:
         turn = random.choices((0.0, random.gauss(0, 11), random.uniform(-60, 60)), (9, 10, 1))[0]
         right, down, log_scale = _box_error(random)
-        side = square.side / math.exp(log_scale)
-        cos, sin = math.cos(math.radians(turn)), math.sin(math.radians(turn))
-        seen = Square(
-            square.x - side * (cos * right + sin * down),
-            square.y - side * (cos * down - sin * right),
-            side,
-        )
+        seen = misplaced(square, (right, down, log_scale), turn)
         grey = self.cut(image, seen, resolution, random, turn)
         if pose is not None:
             pose = rotation.multiply(rotation.from_angles(0, 0, turn), pose)

@@ -1,6 +1,5 @@
 """Augmented crops for the pose network, with what it should answer."""
 
-import math
 from random import Random
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cbof.model.data.augment import degraded, log_uniform, obstructed
+from cbof.model.data.augment import degraded, log_uniform, misplaced, obstructed
 from cbof.model.data.store import FaceStore, SceneSets
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.geometry import rotation
@@ -46,13 +45,7 @@ def face(
 ) -> Sample:
     turn = random.gauss(0, 12) if random.random() < 0.85 else random.uniform(-50, 50)
     right, down, log_scale = box_error(random)
-    side = square.side / math.exp(log_scale)
-    cos, sin = math.cos(math.radians(turn)), math.sin(math.radians(turn))
-    seen = Square(
-        square.x - side * (cos * right + sin * down),
-        square.y - side * (cos * down - sin * right),
-        side,
-    )
+    seen = misplaced(square, (right, down, log_scale), turn)
     grey = PREPROCESSING.cut(image, seen, resolution, turn, random.choice(_BORDERS))
     if pose is not None:
         pose = rotation.multiply(rotation.from_angles(0, 0, turn), pose)
