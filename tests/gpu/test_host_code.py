@@ -184,8 +184,12 @@ def test_a_signal_inside_the_plugin_is_not_swallowed(fake, monkeypatch):
     monkeypatch.setattr(
         fake.cuda.gpu(), "launch", lambda *call: signal.raise_signal(signal.SIGINT) or launch(*call)
     )
-    with pytest.raises(KeyboardInterrupt):
-        angles(on_gpu, 32)
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            angles(on_gpu, 32)
+    finally:
+        signal.signal(signal.SIGINT, earlier)
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(fake, monkeypatch, caplog):

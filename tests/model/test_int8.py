@@ -38,7 +38,8 @@ def test_a_classifier_still_classifies(classifier_run, shapes, unseen, tmp_path)
 
 
 def test_a_detector_is_measured_on_scenes(wider, tmp_path):
-    (row,) = export_int8("detector", path := tmp_path / "int8.onnx", wider)
+    faces = ROOT / "tests" / "format1" / "detector.safetensors"
+    (row,) = export_int8(faces, path := tmp_path / "int8.onnx", wider)
     assert describe(path).ladder[0].error == pytest.approx(row.float_error, abs=0.05)
 
 

@@ -185,12 +185,12 @@ def test_any_budget_finds_and_keeps_one_face():
 
 def test_small_faces_get_small_resolutions():
     device = Device({name: Square(300 * name, 200, 30) for name in (1, 2, 3)})
-    for side in range(30, 11, -1):  # smaller than they could be found
-        device.faces |= {1: Square(300, 200, side), 2: Square(600, 200, max(side, 18))}
+    for side in range(30, 7, -1):  # smaller than they could be found
+        device.faces |= {1: Square(300, 200, side), 2: Square(600, 200, max(side, 12))}
         device.run(5)
     faces = device.run(5)[-1][1].values()
     found = {round(square.side): resolution for square, resolution in faces}
-    assert found == {12: 32, 18: 48, 30: 64}
+    assert found == {8: 32, 12: 48, 30: 64}
 
 
 def test_a_slower_rung_that_is_no_better_is_never_taken():

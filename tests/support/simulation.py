@@ -78,7 +78,7 @@ class Device:
         _, name, face = max(near, default=(0, None, square))
         logit = -9 if name is None else 9
         if self._rough:
-            face, logit = self._jittered(face, 0.02), self._random.gauss(0.6 * logit, 2)
+            face, logit = self._jittered(face, 0.02), self._random.gauss(0.85 * logit, 2)
         crop = np.random.default_rng(name or 0).integers(0, 255, (8, 8), np.uint8)
         return [Observation(face, face, rotation.IDENTITY, logit, 4, variant, crop)]
 
