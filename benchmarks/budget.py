@@ -1,6 +1,7 @@
 """Does the budget hold? Beside an oracle, and a rival process."""
 
 import logging
+import math
 import os
 import subprocess
 import sys
@@ -106,7 +107,7 @@ def compare(footage: Footage, frames: int) -> None:
         for x in results
         if x.faces
     ]
-    print(f"| {' | '.join(cells)} | {mean(gaps):+.2f} |", flush=True)
+    print(f"| {' | '.join(cells)} | {mean(gaps or [math.nan]):+.2f} |", flush=True)
 
 
 def _under_budgets(
