@@ -24,7 +24,7 @@ from cbof.runtime.inference import head_row
 from cbof.runtime.inference.metadata import Rung, Task
 
 # For each head with a rotation: heads in scenes, which may have none, and non-heads.
-_SCENE_HEADS, _NON_HEADS = 0.12, 0.35
+_SCENE_HEADS, _NON_HEADS = 0.22, 0.35
 _TRIES_PER_NON_HEAD = 3
 _UPSIDE_DOWN = 0.04  # of the non-heads: the row cannot describe such a head
 _BIN_SOFTENING = 7.0  # degrees, so that a twist between two bins shows in their shares
