@@ -1,4 +1,4 @@
-"""CBoF beside its rivals for pose: one backbone and schedule, several seeds, and unseen sizes."""
+"""CBoF beside its baselines for pose: one backbone and schedule, several seeds, and unseen sizes."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -52,7 +52,7 @@ def main(
             path = _trained(run, dataset)
             found = evaluate(*open_network(str(path)), faces, _TESTED_AT)
             errors.append([row.mean for row in found if row.band == "all"])
-        parameters = Checkpoint.load(path).description.parameters
+        parameters = Checkpoint.load(path).metadata.parameters
         rows.append([name, f"{parameters:,}", *(beside(x, None) for x in np.array(errors).T)])
     header = [
         "Pooling",

@@ -26,10 +26,10 @@ _VIEWS = ((False, 0.05), (True, 0.05), (False, -0.05), (True, -0.05))  # mirrore
 
 def label(teacher: OpenTrack, image: Image, face: Square) -> tuple[Quaternion, Square] | None:
     """The mean over several views; None where they disagree."""
-    found = teacher.look(image, face)[1]
-    if found.overlap(face) < 0.4:
+    found = teacher.infer(image, face)[1]
+    if found.iou(face) < 0.4:
         return None
-    views = [teacher.look(image, found.moved(0, 0, scale), mirror) for mirror, scale in _VIEWS]
+    views = [teacher.infer(image, found.moved(0, 0, scale), mirror) for mirror, scale in _VIEWS]
     poses = np.array([pose for pose, _ in views])
     mean = rotation.normalised(*(np.sign(poses @ poses[0]) @ poses).tolist())
     if max(rotation.degrees_between(pose, mean) for pose, _ in views) > _MOST_DISAGREEMENT:

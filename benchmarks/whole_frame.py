@@ -77,7 +77,7 @@ def main(
 
     def theirs(image: Image) -> Quaternion | None:
         faces = [square for square, _ in detector.detect(image)]
-        return poser.look(image, max(faces, key=lambda x: x.side))[0] if faces else None
+        return poser.infer(image, max(faces, key=lambda x: x.side))[0] if faces else None
 
     for name, footage, fps in _footage(videos or [], frames):
         tracker = HeadTracker(fps=fps)

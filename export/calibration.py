@@ -17,9 +17,9 @@ from cbof.model.tasks.head.samples import Sampler
 from cbof.model.tasks.head.store import HeadStore
 from cbof.model.tasks.photo.evaluation import evaluate_photos, known_photos
 from cbof.model.tasks.pose import samples as pose_samples
-from cbof.model.tasks.pose.evaluation import Network, evaluate
+from cbof.model.tasks.pose.evaluation import Infer, evaluate
 from cbof.runtime.images import Floats
-from cbof.runtime.inference.metadata import Description, Rung
+from cbof.runtime.inference.metadata import Metadata, Rung
 
 _SAMPLES = 200
 
@@ -28,36 +28,36 @@ class Calibration(NamedTuple):
     """Inputs come from the training split, and the ladder from the validation split."""
 
     inputs: list[Floats]  # batches of one
-    ladder: Callable[[Network], list[Rung]]
+    ladder: Callable[[Infer], list[Rung]]
 
 
-def read_calibration(data: Path, description: Description) -> Calibration:
+def read_calibration(data: Path, metadata: Metadata) -> Calibration:
     readers = {"pose": _faces, "head": _heads, "detector": _scenes}
-    return readers.get(description.task, _photos)(data, description, Random(0))
+    return readers.get(metadata.task, _photos)(data, metadata, Random(0))
 
 
-def _faces(data: Path, description: Description, random: Random) -> Calibration:
+def _faces(data: Path, metadata: Metadata, random: Random) -> Calibration:
     train, val = train_and_val(read_data(data, "pose").faces, data)
-    store, sides = FaceStore(_some(train, random)), description.resolutions
+    store, sides = FaceStore(_some(train, random)), metadata.resolutions
     inputs = [
         pose_samples.posed_face(store, index, side, random).crop[None, None]
         for index in range(len(store))
         for side in sides
     ]
 
-    def ladder(network: Network) -> list[Rung]:
-        rows = evaluate(network, description, val, sides)
+    def ladder(network: Infer) -> list[Rung]:
+        rows = evaluate(network, metadata, val, sides)
         return [Rung(x.resolution, x.mean) for x in rows if x.band == "all"]
 
     return Calibration(inputs, ladder)
 
 
-def _heads(data: Path, description: Description, random: Random) -> Calibration:
+def _heads(data: Path, metadata: Metadata, random: Random) -> Calibration:
     train, val = train_and_val(read_data(data, "head").heads, data)
     store, held_out, sides = (
         HeadStore(_some(train, random)),
         HeadStore(val),
-        description.resolutions,
+        metadata.resolutions,
     )
     inputs = [
         Sampler(None).posed(store, index, side, random).crop[None, None]
@@ -67,25 +67,25 @@ def _heads(data: Path, description: Description, random: Random) -> Calibration:
     return Calibration(inputs, lambda network: [measure_rung(network, held_out, x) for x in sides])
 
 
-def _scenes(data: Path, description: Description, random: Random) -> Calibration:
-    assert description.coverage
+def _scenes(data: Path, metadata: Metadata, random: Random) -> Calibration:
+    assert metadata.coverage
     train, val = train_and_val(read_data(data, "detector").scenes, data)
-    lesson, prepare = LESSONS[description.coverage.finds], description.preprocessing
+    lesson, prepare = LESSONS[metadata.coverage.finds], metadata.preprocessing
     mosaics = Mosaics(SceneSets([_some(train, random)], lesson.smallest), None, lesson)
     inputs = [prepare.to_input(mosaics.draw(random).grey)[None, None] for _ in range(_SAMPLES)]
     held_out = detector_task.validation_mosaics(SceneSets([val], lesson.smallest), lesson)
-    (side,) = description.resolutions
+    (side,) = metadata.resolutions
     return Calibration(inputs, lambda network: [Rung(side, detector_task.error(network, held_out))])
 
 
-def _photos(data: Path, description: Description, random: Random) -> Calibration:
-    train, val = train_and_val(known_photos(data, description), data)
-    prepare, sides = description.preprocessing, description.resolutions
+def _photos(data: Path, metadata: Metadata, random: Random) -> Calibration:
+    train, val = train_and_val(known_photos(data, metadata), data)
+    prepare, sides = metadata.preprocessing, metadata.resolutions
     pictures = enumerate(read_each(Labelled.picture, _some(train, random)))
     inputs = [prepare.batch_of_one(x, sides[index % len(sides)]) for index, x in pictures]
 
-    def ladder(network: Network) -> list[Rung]:
-        rows = evaluate_photos(network, description, val, sides)
+    def ladder(network: Infer) -> list[Rung]:
+        rows = evaluate_photos(network, metadata, val, sides)
         return [Rung(int(row["resolution"]), row["error"]) for row in rows]
 
     return Calibration(inputs, ladder)

@@ -27,7 +27,7 @@ from cbof.runtime.inference.metadata import (
     LARGEST_RESOLUTION,
     PHOTO_TASKS,
     SMALLEST_RESOLUTION,
-    Description,
+    Metadata,
     Rung,
     Task,
 )
@@ -74,16 +74,14 @@ def export(
                 f"of its {outputs} outputs, not {task} with {len(set(names))} names"
             )
         parameters = sum(parameter.numel() for parameter in network.parameters())
-        description = Description(
-            task, preprocessing, ladder, training_data, terms, names, parameters
-        )
-        description = replace(description, validated=isinstance(resolutions, Mapping))
+        metadata = Metadata(task, preprocessing, ladder, training_data, terms, names, parameters)
+        metadata = replace(metadata, validated=isinstance(resolutions, Mapping))
     else:
         check_model_output(out, [checkpoint_file(source)])
         loaded = Checkpoint.load(source)
-        network, description = loaded.network, loaded.description
-    model, difference = verified_graph(network, description, plain)
-    write_atomically(out, sealed(model, description, partial(_torch_answer, network)))
+        network, metadata = loaded.network, loaded.metadata
+    model, difference = verified_graph(network, metadata, plain)
+    write_atomically(out, sealed(model, metadata, partial(_torch_answer, network)))
     return difference
 
 
@@ -98,11 +96,11 @@ def check_model_output(out: PathLike, inputs: Sequence[PathLike]) -> None:
 
 
 def verified_graph(
-    network: nn.Module, description: Description, plain: bool
+    network: nn.Module, metadata: Metadata, plain: bool
 ) -> tuple[onnx.ModelProto, float]:
     """The graph, and its largest difference from PyTorch."""
-    channels, largest = description.preprocessing.channels, max(description.resolutions)
-    shapes = [(channels, side, side) for side in description.resolutions]
+    channels, largest = metadata.preprocessing.channels, max(metadata.resolutions)
+    shapes = [(channels, side, side) for side in metadata.resolutions]
     if not (fixed := getattr(network, "fixed_size", False)):
         shapes.append((channels, largest // 16 * 16 + 21, largest // 16 * 16 + 39))
     model = to_onnx(network, shapes[-1], fixed)
@@ -111,18 +109,16 @@ def verified_graph(
     return model, verify(model.SerializeToString(), network, shapes)
 
 
-def sealed(
-    model: onnx.ModelProto, description: Description, answer: Callable[[Floats], Floats]
-) -> bytes:
-    """The file: the graph, with its description and the means to tell that it is intact."""
-    probe = answer(probe_input(description)).ravel().tolist()
-    description = replace(description, probe=tuple(round(value, 5) for value in probe))
-    description = replace(
-        description,
+def sealed(model: onnx.ModelProto, metadata: Metadata, answer: Callable[[Floats], Floats]) -> bytes:
+    """The file: the graph, with its metadata and the means to tell that it is intact."""
+    probe = answer(probe_input(metadata)).ravel().tolist()
+    metadata = replace(metadata, probe=tuple(round(value, 5) for value in probe))
+    metadata = replace(
+        metadata,
         checksum=_checksum(model),
         weights_checksum=weights_checksum(model.SerializeToString()),
     )
-    onnx.helper.set_model_props(model, description.to_metadata())
+    onnx.helper.set_model_props(model, metadata.to_properties())
     onnx.checker.check_model(model)
     content: bytes = model.SerializeToString()
     return content

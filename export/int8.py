@@ -45,13 +45,13 @@ def export_int8(
     """`calibration` is data like the model's own. Its ladder is measured anew on that."""
     check_model_output(out, [checkpoint_file(checkpoint), calibration])
     loaded = Checkpoint.load(checkpoint)
-    description, task = loaded.description, loaded.description.task
-    inputs, measure = read_calibration(Path(calibration), description)
-    exact, _ = verified_graph(loaded.network, description, plain=False)
+    metadata, task = loaded.metadata, loaded.metadata.task
+    inputs, measure = read_calibration(Path(calibration), metadata)
+    exact, _ = verified_graph(loaded.network, metadata, plain=False)
     model = _quantised(exact, inputs)
     model = to_plain(model) if plain else model
     runners = [OnnxRuntimeRunner(x.SerializeToString()) for x in (model, exact)]
-    shapes = input_shapes(description)[-len(description.ladder) :]
+    shapes = input_shapes(metadata)[-len(metadata.ladder) :]
     speed_ups = (_speed_up(runners, sample_input(shape, 1)) for shape in shapes)
     rungs, float_rungs = map(measure, runners)
     rows = [
@@ -66,8 +66,8 @@ def export_int8(
                 "so nothing was written: keep this model in fp32"
             )
     ladder = tuple(replace(rung, error=float(f"{rung.error:.4g}")) for rung in rungs)
-    description = replace(description, ladder=ladder, precision="int8")
-    write_atomically(out, sealed(model, description, runners[0]))
+    metadata = replace(metadata, ladder=ladder, precision="int8")
+    write_atomically(out, sealed(model, metadata, runners[0]))
     return rows
 
 

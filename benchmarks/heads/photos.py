@@ -47,8 +47,8 @@ def measure(tracker: HeadTracker, heads: Sequence[PosedHead], size: float | None
         image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         left = {Square.around(face.head_box): face for face in tracker.photo(image).faces}
         for square in (Square(*(scale * x for x in square)) for square in squares):
-            best = max(left, key=square.overlap, default=None)
-            found.append(best is not None and square.overlap(best) >= _HIT)
+            best = max(left, key=square.iou, default=None)
+            found.append(best is not None and square.iou(best) >= _HIT)
             if best and found[-1]:
                 face = left.pop(best)
                 answers.append((face.quaternion, face.uncertainty))

@@ -24,9 +24,9 @@ def unmarked(detector: Detector, student: PoseEstimator, marks: Marks) -> list[t
         seen = [x for tile in tiles for x in detector.detect(image, tile, _LEAST_SCORE)]
         new = without_overlaps([x for x in seen if not is_on_a_face(x[0], known)])
         for square, _ in new:
-            (look,) = student.observe(image, [square], variant)
-            x, y, side = look.head
+            (answer,) = student.observe(image, [square], variant)
+            x, y, side = answer.head
             inside = 0 < x < image.shape[1] and 0 < y < len(image) and side < min(image.shape) / 2
-            if inside and look.logit > _LEAST_LOGIT and not is_on_a_face(look.head, known):
-                found.append((photo, Mark(look.head, clear=False)))
+            if inside and answer.logit > _LEAST_LOGIT and not is_on_a_face(answer.head, known):
+                found.append((photo, Mark(answer.head, clear=False)))
     return found

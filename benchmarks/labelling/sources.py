@@ -114,7 +114,7 @@ def _seen_as_a_face(estimator: PoseEstimator, image: Image, head: Square) -> Mar
     found = head_of(face, seen.rotation)
     uncertainty = 3 + 70 / face.side
     mark = Mark(found, True, seen.rotation, uncertainty, "pose-large")
-    return mark if found.overlap(head) > 0.45 else None
+    return mark if found.iou(head) > 0.45 else None
 
 
 def _fitting(marks: Marks) -> Marks:

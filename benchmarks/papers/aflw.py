@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from cbof.benchmarks.papers.report import beside, table
-from cbof.benchmarks.papers.runs import RIVALS, Runs, cbof
+from cbof.benchmarks.papers.runs import BASELINES, Runs, cbof
 from cbof.model.data.layouts import read_data
 from cbof.model.training.recipe import Recipe
 
 _SIZES, _TESTED_AT, _TARGET = (32, 64, 96), (64, 32), "aflw_yaw"
-_RIVALS = {"CNN": (14.50, 13.91), "GMP": (13.70, 12.83), "SPP": (12.37, 11.96)}
+_BASELINES = {"CNN": (14.50, 13.91), "GMP": (13.70, 12.83), "SPP": (12.37, 11.96)}
 _CBOF = {(0, 128): (16.23, 13.84), (1, 32): (11.92, 11.25)}
 
 
@@ -28,8 +28,8 @@ def tables(data: Path, out: Path, epochs: int = 4, backbone: str = "small") -> I
     )
     runs = Runs(recipe, replace(faces, photos=photos))
     results = [
-        (name, runs.across_sizes(RIVALS[name], _SIZES, _TESTED_AT), paper)
-        for name, paper in _RIVALS.items()
+        (name, runs.across_sizes(BASELINES[name], _SIZES, _TESTED_AT), paper)
+        for name, paper in _BASELINES.items()
     ]
     results += [
         (f"CBoF{shape}", runs.run(_SIZES, _TESTED_AT, **cbof(*shape)), paper)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cbof.benchmarks.papers.report import beside, plot_by_codewords, table
-from cbof.benchmarks.papers.runs import RIVALS, Outcome, Runs, cbof
+from cbof.benchmarks.papers.runs import BASELINES, Outcome, Runs, cbof
 from cbof.model.data.layouts import read_data
 from cbof.model.training.recipe import Recipe
 
@@ -15,7 +15,7 @@ _TABLE_1 = {
     "Train B": ((24, 28, 32), (3.68, 0.91, 0.73, 1.11, 2.49)),
     "Train C": (_SIZES, (1.44, 0.82, 0.68, 0.95, 1.60)),
 }
-_RIVALS = {
+_BASELINES = {
     "CNN": (0.56, 0.78, "1,035k"),
     "GMP": (0.62, 3.22, "75k"),
     "SPP": (0.52, 1.78, "331k"),
@@ -39,8 +39,8 @@ def tables(data: Path, out: Path, epochs: int = 6) -> Iterator[str]:
         for shape, paper in _CBOF.items()
     ]
     results += [
-        (name, runs.across_sizes(RIVALS[name], _SIZES, (28, 20)), paper)
-        for name, paper in _RIVALS.items()
+        (name, runs.across_sizes(BASELINES[name], _SIZES, (28, 20)), paper)
+        for name, paper in _BASELINES.items()
     ]
     for name, (sizes, figures) in _TABLE_1.items():
         errors = runs.run(sizes, _SIZES, **cbof(0, 32)).errors

@@ -19,7 +19,7 @@ _log = logging.getLogger("cbof")
 
 _DECIDING = ("backbone", "epochs", "batch", "learning_rate", "seed")
 # The paper's names for its rows.
-RIVALS = {
+BASELINES = {
     "CNN": "flatten",
     "GMP": "max",
     "SPP": "spp",
@@ -72,8 +72,8 @@ class Runs:
             pass
         last = Checkpoint.load(recipe.out / LAST)
         assert isinstance(last.network, PhotoNet)
-        network, described = last.network.to(cluster.device), last.description
-        pictures = Pictures(self._test, described.preprocessing, tested_at)
-        true = truths(self._test, described.class_names)
+        network, metadata = last.network.to(cluster.device), last.metadata
+        pictures = Pictures(self._test, metadata.preprocessing, tested_at)
+        true = truths(self._test, metadata.class_names)
         errors = {side: error(pictures.answers(side, network), true) for side in tested_at}
         return Outcome(errors, network.parameters_after_backbone)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cbof.benchmarks.papers.draws import drawn
 from cbof.benchmarks.papers.report import beside, table
-from cbof.benchmarks.papers.runs import RIVALS, Runs, cbof
+from cbof.benchmarks.papers.runs import BASELINES, Runs, cbof
 from cbof.model.data.layouts import read_data
 from cbof.model.training.recipe import Recipe
 
@@ -56,8 +56,8 @@ def tables(
     rows = []
     for name, paper in _TABLE_4.items():
         outcomes = [
-            runs.across_sizes(RIVALS[name], _SIZES, _TESTED_AT, **_rates(RIVALS[name]))
-            if name in RIVALS
+            runs.across_sizes(BASELINES[name], _SIZES, _TESTED_AT, **_rates(BASELINES[name]))
+            if name in BASELINES
             else runs.run(_SIZES, _TESTED_AT, **cbof(0, 256))
             for runs in each_split
         ]

@@ -17,9 +17,9 @@ def errors(contestants: Sequence[Contestant], data: Path) -> list[float | None]:
     """In the units of `cbof eval`. None for a network whose answers we cannot read."""
     found: list[float | None] = [None] * len(contestants)
     for index, x in enumerate(contestants):
-        if x.description and x.description.task in PHOTO_TASKS:
-            photos, _ = photos_to_test(data, x.description)
-            found[index] = evaluate_photos(x.network, x.description, photos, [x.resolution])[0][
+        if x.metadata and x.metadata.task in PHOTO_TASKS:
+            photos, _ = photos_to_test(data, x.metadata)
+            found[index] = evaluate_photos(x.network, x.metadata, photos, [x.resolution])[0][
                 "error"
             ]
     if posers := {index: x.angles for index, x in enumerate(contestants) if x.angles}:

@@ -21,7 +21,7 @@ from cbof.runtime.inference.classifier import Classifier
 from cbof.runtime.inference.coverage import Tile
 from cbof.runtime.inference.detector import CellDetector
 from cbof.runtime.inference.estimator import PoseEstimator
-from cbof.runtime.inference.metadata import METADATA_KEY, Description
+from cbof.runtime.inference.metadata import METADATA_KEY, Metadata
 from cbof.runtime.inference.model_file import Model, describe, model_path, open_onnx
 
 Step = Callable[[Image, Box], object]  # on a frame, and a face's box in it
@@ -47,14 +47,14 @@ class Contestant:
     whole: Step
     crop: Step | None = None
     angles: Callable[[Image, Box], Vector] | None = None
-    description: Description | None = None  # of one of ours
+    metadata: Metadata | None = None  # of one of ours
 
 
 def open_contestants(entry: Entry, sizes: Sequence[int]) -> list[Contestant]:
     """At those of `sizes` that it takes, or with none given, at all of its own."""
     path = model_path(entry.model)
     runner = open_onnx(path, entry.threads)
-    if METADATA_KEY not in runner.metadata:
+    if METADATA_KEY not in runner.properties:
         contestants = _foreign(entry, path, runner, sizes or [_USUAL_SIDE])
     else:
         openers = {"pose": _pose, "head": _pose, "detector": _detector}
@@ -67,7 +67,7 @@ def open_contestants(entry: Entry, sizes: Sequence[int]) -> list[Contestant]:
 
 def _pose(entry: Entry) -> list[Contestant]:
     estimator = PoseEstimator(entry.model, entry.threads, entry.backend, "aflw")
-    prepare = estimator.model.description.preprocessing
+    prepare = estimator.model.metadata.preprocessing
 
     def angles(side: int, image: Image, box: Box) -> Vector:
         if estimator.takes_heads:
@@ -86,7 +86,7 @@ def _pose(entry: Entry) -> list[Contestant]:
 
 def _classifier(entry: Entry) -> list[Contestant]:
     classifier = Classifier(entry.model, threads=entry.threads, backend=entry.backend)
-    prepare = classifier.model.description.preprocessing
+    prepare = classifier.model.metadata.preprocessing
 
     def whole(side: int, image: Image, box: Box) -> object:
         return classifier.predict(image, side)
@@ -118,7 +118,7 @@ def _ours(
 ) -> Contestant:
     batch = sample_input(next(shape for shape in model.shapes if shape[2] == side), 1)
     about = model.path, model.run.name, side, batch
-    return Contestant(entry, *about, model.run, whole, crop, angles, model.description)
+    return Contestant(entry, *about, model.run, whole, crop, angles, model.metadata)
 
 
 def _foreign(

@@ -72,7 +72,7 @@ def measure(contestants: Sequence[Contestant], calls: int, data: Path | None) ->
     medians = {step: float(np.median(seconds)) * 1000 for step, seconds in times.items()}
     rows, search = [], cache(_search_ms)
     for index, (x, ops, error) in enumerate(zip(contestants, counted, errors, strict=True)):
-        whole, network, ours = times[index, "whole"], medians[index, "network"], x.description
+        whole, network, ours = times[index, "whole"], medians[index, "network"], x.metadata
         p50, p95, p99 = (np.percentile(whole, (50, 95, 99)) * 1000).tolist()
         start_up, peak = footprint(x)
         unfused_ms = medians.get((index, "unfused"))

@@ -26,7 +26,7 @@ class OpenTrack:
     def __init__(self, path: Path, threads: int = 1) -> None:
         self._session = open_onnx(existing_file(path, "opentrack's model"), threads).session
 
-    def look(self, image: Image, face: Square, mirror: bool = False) -> tuple[Quaternion, Square]:
+    def infer(self, image: Image, face: Square, mirror: bool = False) -> tuple[Quaternion, Square]:
         view = Square(face.x, face.y - self._RAISED * face.side, face.side * self._VIEW)
         grey = resample(image, view[:2], view.side / self.resolution, (self.resolution,) * 2)
         batch = (grey[:, ::-1] if mirror else grey)[None, None] * np.float32(1 / 255) - 0.5
@@ -42,7 +42,7 @@ class OpenTrack:
         return pose, Square(view.x + x * half, view.y + y * half, self._SIDE * side * half)
 
     def angles(self, image: Image, box: Box) -> Vector:
-        return rotation.to_angles(self.look(image, Square.around(box))[0])
+        return rotation.to_angles(self.infer(image, Square.around(box))[0])
 
 
 class FsaNet:

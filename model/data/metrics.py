@@ -20,11 +20,11 @@ def match_detections(
     """Each detection's score and whether it hit; those on an `ignored` face do not count."""
     remaining, matches = list(wanted), []
     for square, score in sorted(found, key=lambda detection: -detection[1]):
-        best = max(remaining, key=square.overlap, default=None)
-        if best is not None and square.overlap(best) >= 0.4:
+        best = max(remaining, key=square.iou, default=None)
+        if best is not None and square.iou(best) >= 0.4:
             remaining.remove(best)
             matches.append((score, True))
-        elif all(square.overlap(other) < 0.2 for other in ignored):
+        elif all(square.iou(other) < 0.2 for other in ignored):
             matches.append((score, False))
     return matches
 

@@ -66,8 +66,8 @@ class Glb:
 
     def colours(self, material: int) -> Image:
         """A material's base colour as a BGRA picture."""
-        described = self._json["materials"][material] if material >= 0 else {}
-        surface = described.get("pbrMetallicRoughness", {})
+        metadata = self._json["materials"][material] if material >= 0 else {}
+        surface = metadata.get("pbrMetallicRoughness", {})
         if "baseColorTexture" not in surface:
             red, green, blue, _ = surface.get("baseColorFactor", (1, 1, 1, 1))
             return np.asarray(255 * np.array([[[blue, green, red, 1]]]) ** (1 / 2.2), np.uint8)

@@ -19,18 +19,18 @@ _MOST_PHOTOS = 20
 
 @torch.no_grad()
 def draw_weight_maps(checkpoint: Checkpoint, photos: Sequence[Path], out: Path) -> None:
-    network, described = checkpoint.network, checkpoint.description
+    network, metadata = checkpoint.network, checkpoint.metadata
     if not isinstance(network, TdpNet):
         raise CbofError("weight maps are for a classifier trained with --pooling tdp")
     if len(photos) > _MOST_PHOTOS:
         raise CbofError(f"{len(photos)} photos is past the limit of {_MOST_PHOTOS} in one picture")
-    prepare, side = described.preprocessing, max(described.resolutions)
+    prepare, side = metadata.preprocessing, max(metadata.resolutions)
     figure = Figure(figsize=(7.5, 2.7 * len(photos)), layout="constrained")
     for photo, row in zip(photos, figure.subplots(len(photos), 3, squeeze=False), strict=True):
         picture = prepare.whole(read_photo(photo), side)
         maps = network.maps(as_batch([prepare.to_input(picture)], network))
         pooled = network.pooled(maps)
-        label = described.class_names[int(network.svm(joined([pooled])).argmax())]
+        label = metadata.class_names[int(network.svm(joined([pooled])).argmax())]
         generalised = generalised_max_pool(maps, network.arguments["gamma"])
         titles, vectors = (label, "TDP", "generalised max"), (None, pooled, generalised)
         for axes, title, vector in zip(row, titles, vectors, strict=True):

@@ -18,7 +18,7 @@ from cbof.model.networks.photo_net import PhotoNet
 from cbof.model.tdp.network import TdpNet
 from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.files import PathLike, existing_file, write_atomically
-from cbof.runtime.inference.metadata import Description
+from cbof.runtime.inference.metadata import Metadata
 from cbof.runtime.inference.model_file import is_bundled
 
 BEST, LAST = "best.safetensors", "last.safetensors"
@@ -36,17 +36,17 @@ _KINDS: dict[str, type[Network]] = {
 @dataclass
 class Checkpoint:
     network: Network
-    description: Description
+    metadata: Metadata
     resume_state: dict[str, Tensor] = field(default_factory=dict)
 
     def save(self, path: PathLike) -> None:
         weights = {_NETWORK + name: value for name, value in self.network.state_dict().items()}
         tensors = {name: x.cpu().contiguous() for name, x in (weights | self.resume_state).items()}
         (kind,) = (name for name, known in _KINDS.items() if type(self.network) is known)
-        metadata = self.description.to_metadata()
-        metadata["network"] = json.dumps({"kind": kind, **self.network.arguments})
-        metadata["crc32"] = _checksum(tensors)
-        write_atomically(path, safetensors.torch.save(tensors, metadata))
+        properties = self.metadata.to_properties()
+        properties["network"] = json.dumps({"kind": kind, **self.network.arguments})
+        properties["crc32"] = _checksum(tensors)
+        write_atomically(path, safetensors.torch.save(tensors, properties))
 
     @classmethod
     def load(cls, path: PathLike) -> "Checkpoint":
@@ -54,12 +54,12 @@ class Checkpoint:
         path = checkpoint_file(path)
         try:
             with safetensors.safe_open(path, "pt") as file:
-                metadata = file.metadata() or {}
+                properties = file.metadata() or {}
                 tensors = {name: file.get_tensor(name).clone() for name in list(file.keys())}
-            description = Description.from_metadata(metadata, f"checkpoint {path}")
-            if metadata["crc32"] != _checksum(tensors):
+            metadata = Metadata.from_properties(properties, f"checkpoint {path}")
+            if properties["crc32"] != _checksum(tensors):
                 raise ValueError("its checksum does not match")
-            arguments = json.loads(metadata["network"])
+            arguments = json.loads(properties["network"])
             network = _KINDS[arguments.pop("kind")](**arguments)
             network.load_state_dict(_take_prefixed(tensors, _NETWORK))
         except CbofError:
@@ -76,7 +76,7 @@ class Checkpoint:
             ) from error
         if not all(value.isfinite().all() for value in network.state_dict().values()):
             raise CbofError(f"checkpoint {path} is damaged: some weights are not finite")
-        return cls(network.eval(), description, tensors)
+        return cls(network.eval(), metadata, tensors)
 
 
 def checkpoint_file(path: PathLike) -> Path:

@@ -90,7 +90,7 @@ class Recipe:
             raise CbofError(f"--init takes a checkpoint, a run or a bundled name, not {self.init}")
         check_outputs([self.out / BEST, self.out / LAST], [checkpoint_file(self.init)])
         checkpoint = Checkpoint.load(self.init)
-        if (task := checkpoint.description.task) not in tasks:
+        if (task := checkpoint.metadata.task) not in tasks:
             raise CbofError(f"--init {self.init} is a {task} model, and the data is for {tasks[0]}")
         return checkpoint
 
@@ -99,7 +99,7 @@ class Recipe:
         data = self.credit or self.data.resolve().name
         if start is None:
             return data, self.terms or "not stated"
-        earlier = start.description
+        earlier = start.metadata
         terms = "; ".join(dict.fromkeys(filter(None, (earlier.terms, self.terms))))
         if data == earlier.training_data:
             return data, terms

@@ -20,7 +20,7 @@ from cbof.model.training.optimiser import Optimiser, part_of
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.errors import CbofError
 from cbof.runtime.inference.coverage import Coverage
-from cbof.runtime.inference.metadata import Description, Rung, Task
+from cbof.runtime.inference.metadata import Metadata, Rung, Task
 
 _RAMP = 0.02  # of the run, over which the rate rises
 _AVERAGED = 0.02  # the moving average of the weights spans this share of the steps so far
@@ -90,7 +90,7 @@ class Trainer:
         nn.utils.convert_conv2d_weight_memory_format(network, torch.channels_last)
         self._average = copy.deepcopy(network).eval()
         self._optimiser = Optimiser(network, settings.weight_decay, settings.optimiser == "muon")
-        self._description = Description(
+        self._metadata = Metadata(
             task.name,
             task.preprocessing,
             (),
@@ -125,16 +125,14 @@ class Trainer:
             if leads and self.step % self.task.steps_per_epoch == 0:
                 loss, ladder = float(self._curves[epoch, 0]), self._validate(epoch)
             if leads and (ladder or time.monotonic() - saved > _SAVE_EVERY_SECONDS):
-                if not self._description.ladder:  # a long first epoch
+                if not self._metadata.ladder:  # a long first epoch
                     first = self.task.validate(self._average)
-                    self._description = replace(self._description, ladder=first)
-                Checkpoint(self._average, self._description, self._state()).save(
-                    self._folder / LAST
-                )
+                    self._metadata = replace(self._metadata, ladder=first)
+                Checkpoint(self._average, self._metadata, self._state()).save(self._folder / LAST)
                 saved = time.monotonic()
             yield Progress(self.step, loss, ladder)
         if leads:
-            run_folder.plot_curves(self._folder, self._description, self._curves.tolist())
+            run_folder.plot_curves(self._folder, self._metadata, self._curves.tolist())
 
     def _take_step(self, warming: bool) -> float:
         self._choose_what_learns(warming)
@@ -185,12 +183,12 @@ class Trainer:
         self._curves[epoch, 1:] = self._curves.new_tensor([rung.error for rung in ladder])
         if not self._curves.isfinite().all():
             raise CbofError(f"training diverged in epoch {epoch + 1}: lower --learning-rate")
-        self._description = replace(self._description, ladder=ladder)
+        self._metadata = replace(self._metadata, ladder=ladder)
         errors = self._curves[: epoch + 1, 1:].sum(1)
         if errors[-1] <= errors.min():
-            Checkpoint(self._average, self._description).save(self._folder / BEST)
-        run_folder.write_settings(self._folder, self._description)
-        run_folder.write_curves(self._folder, self._description, self._curves[: epoch + 1].tolist())
+            Checkpoint(self._average, self._metadata).save(self._folder / BEST)
+        run_folder.write_settings(self._folder, self._metadata)
+        run_folder.write_curves(self._folder, self._metadata, self._curves[: epoch + 1].tolist())
         return ladder
 
     def _state(self) -> dict[str, Tensor]:
@@ -199,7 +197,7 @@ class Trainer:
         return state | {"step": self._step, "first_loss": self._first_loss, "curves": self._curves}
 
     def _open_folder(self) -> None:
-        last = same_run(self._folder, self._description.training)
+        last = same_run(self._folder, self._metadata.training)
         if last is None or not (self._folder / LAST).exists():
             return
         state = self._state()
@@ -208,7 +206,7 @@ class Trainer:
         self._average.load_state_dict(last.network.state_dict())
         for name, value in state.items():
             value.copy_(last.resume_state[name])
-        self._description = replace(self._description, ladder=last.description.ladder)
+        self._metadata = replace(self._metadata, ladder=last.metadata.ladder)
 
 
 def same_run(folder: Path, settings: dict[str, Any]) -> Checkpoint | None:
@@ -221,11 +219,11 @@ def same_run(folder: Path, settings: dict[str, Any]) -> Checkpoint | None:
         return None
     checkpoint = Checkpoint.load(path)
     for name, value in settings.items():
-        if checkpoint.description.format_version < 2:
+        if checkpoint.metadata.format_version < 2:
             raise CbofError(
                 f"{folder} holds a run of cbof 0.1: go on from it with --init, and a new --out"
             )
-        if (earlier := checkpoint.description.training.get(name)) != value:
+        if (earlier := checkpoint.metadata.training.get(name)) != value:
             raise CbofError(
                 f"{folder} holds a run with {name.replace('_', ' ')} {earlier}, not "
                 f"{value}: repeat its settings to resume it, or choose another --out"

@@ -45,7 +45,7 @@ class Square(NamedTuple):
         width, height = reach - abs(self.x - other.x), reach - abs(self.y - other.y)
         return min(width, smaller) * min(height, smaller) if width > 0 and height > 0 else 0.0
 
-    def overlap(self, other: "Square") -> float:
+    def iou(self, other: "Square") -> float:
         """Intersection over union."""
         shared = self.shared_area(other)
         return shared / (self.side**2 + other.side**2 - shared)

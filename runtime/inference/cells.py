@@ -22,12 +22,12 @@ def decode(cells: Floats, threshold: float) -> list[Detection]:
     ):
         x, y = (column + right) * STRIDE + FIRST_CENTRE, (row + down) * STRIDE + FIRST_CENTRE
         found.append((Square(x, y, STRIDE * math.exp(log_side)), 1 / (1 + math.exp(-logit))))
-    return without_overlaps(found)
+    return non_maximum_suppression(found)
 
 
-def without_overlaps(found: list[Detection]) -> list[Detection]:
+def non_maximum_suppression(found: list[Detection]) -> list[Detection]:
     kept: list[Detection] = []
     for square, score in sorted(found, key=lambda detection: -detection[1]):
-        if all(square.overlap(other) < 0.3 for other, _ in kept):
+        if all(square.iou(other) < 0.3 for other, _ in kept):
             kept.append((square, score))
     return kept

@@ -51,9 +51,9 @@ class Classifier:
     ) -> None:
         self._budget, self._period = Budget.given(budget_ms, budget, fps), 1 / fps
         self.model = Model(model, PHOTO_TASKS, threads, backend)
-        self._described = described = self.model.description
-        self.classes, self.resolutions = described.class_names, tuple(sorted(described.resolutions))
-        self._fixed = None if resolution is None else described.checked(resolution)
+        self._metadata = metadata = self.model.metadata
+        self.classes, self.resolutions = metadata.class_names, tuple(sorted(metadata.resolutions))
+        self._fixed = None if resolution is None else metadata.checked(resolution)
         self._count = 0
         if self._budget:
             self._chooser  # noqa: B018 - timed now, so that the first frame does not wait
@@ -76,7 +76,7 @@ class Classifier:
         """The answer for a frame or a file, within the budget unless `resolution` is given."""
         image = read_photo(photo) if isinstance(photo, str | os.PathLike) else photo
         if resolution is not None:
-            return self._look(as_frame(image), self._described.checked(resolution))
+            return self._look(as_frame(image), self._metadata.checked(resolution))
         prediction = self(image).prediction
         assert prediction is not None
         return prediction
@@ -99,7 +99,7 @@ class Classifier:
 
     @cached_property
     def _chooser(self) -> "Chooser":
-        variants = self._described.variants(self.model.path.name)
+        variants = self._metadata.variants(self.model.path.name)
         ladder = Ladder(x for x in variants if self._fixed in (None, x.resolution))
         image = np.full((720, 1280, 3), 110, np.uint8)
         looks: dict[object, Callable[[], object]] = {
@@ -114,16 +114,16 @@ class Classifier:
             prediction = self._look(image, self._chooser.choose(started, budget_ms / 1000))
             ended = self._chooser.finish()
         else:
-            prediction = self._look(image, self._fixed or self._described.most_accurate)
+            prediction = self._look(image, self._fixed or self._metadata.most_accurate)
             ended = perf_counter()
         return Result.of(frame, image, started, ended, budget_ms, [], prediction)
 
     def _look(self, image: Image, resolution: int) -> Prediction:
-        batch = self._described.preprocessing.batch_of_one(image, resolution)
+        batch = self._metadata.preprocessing.batch_of_one(image, resolution)
         answer = self.model.run(batch)[0].astype(np.float64)
         if not math.isfinite(answer.sum()):
             raise CbofError(f"model {self.model.path} gave an answer that is not a number")
-        if self._described.task == "regression":
+        if self._metadata.task == "regression":
             return Prediction(
                 None, None, dict(zip(self.classes, answer.tolist(), strict=True)), resolution
             )

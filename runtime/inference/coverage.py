@@ -12,13 +12,13 @@ class Tile(NamedTuple):
     left: int  # in the level's pixels
     top: int
     shape: Shape
-    step: float  # frame pixels to one of the level's
+    scale: float  # frame pixels to one of the level's
 
     @property
     def centre(self) -> tuple[float, float]:
         """In the frame's pixels."""
         width, height = self.shape
-        return (self.left + width / 2) * self.step, (self.top + height / 2) * self.step
+        return (self.left + width / 2) * self.scale, (self.top + height / 2) * self.scale
 
 
 @dataclass(frozen=True)

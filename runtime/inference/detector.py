@@ -29,7 +29,7 @@ class Detector(Protocol):
 def open_detector(detector: PathLike, threads: int, backend: str) -> Detector:
     if (path := model_path(detector)) != bundled_path("detector"):
         foreign = open_onnx(path, threads)
-        if METADATA_KEY not in foreign.metadata:
+        if METADATA_KEY not in foreign.properties:
             if "obj_8" not in foreign.outputs:
                 raise CbofError(f"detector {detector} is neither one of cbof's nor a YuNet file")
             return YuNet(path)
@@ -38,12 +38,12 @@ def open_detector(detector: PathLike, threads: int, backend: str) -> Detector:
 
 class CellDetector:
     def __init__(self, model: Model) -> None:
-        assert model.description.coverage
-        self._model, self.coverage = model, model.description.coverage
+        assert model.metadata.coverage
+        self._model, self.coverage = model, model.metadata.coverage
 
     def detect(self, image: Image, tile: Tile, threshold: float | None = None) -> list[Detection]:
-        grey = resample(image, tile.centre, tile.step, tile.shape)
-        cells = self._model.run(self._model.description.preprocessing.to_input(grey)[None, None])
+        grey = resample(image, tile.centre, tile.scale, tile.shape)
+        cells = self._model.run(self._model.metadata.preprocessing.to_input(grey)[None, None])
         return [
             (_in_frame(square, tile, self.coverage), score)
             for square, score in decode(cells[0], threshold or self.coverage.threshold)
@@ -64,7 +64,7 @@ class YuNet:
             raise CbofError(f"OpenCV {cv2.__version__} cannot load detector {path}") from error
 
     def detect(self, image: Image, tile: Tile, threshold: float | None = None) -> list[Detection]:
-        window = resample(image, tile.centre, tile.step, tile.shape, convert=to_colour)
+        window = resample(image, tile.centre, tile.scale, tile.shape, convert=to_colour)
         _, rows = self._networks[tile.shape].detect(window)
         found = [
             (Square.below_forehead((x, y, x + width, y + height)), score)
@@ -80,4 +80,4 @@ class YuNet:
 
 def _in_frame(square: Square, tile: Tile, coverage: Coverage) -> Square:
     x, y, side = square if coverage.finds == "head" else head_of(square, IDENTITY)
-    return Square((tile.left + x) * tile.step, (tile.top + y) * tile.step, side * tile.step)
+    return Square((tile.left + x) * tile.scale, (tile.top + y) * tile.scale, side * tile.scale)

@@ -62,14 +62,14 @@ class PoseEstimator:
             raise CbofError(f"angles must be yaw-first or aflw, not {angles!r}")
         self._arguments = model, threads, backend, angles
         self.model, self.angles = Model(model, ("pose", "head"), threads, backend), angles
-        description = self.model.description
-        self.name, self.takes_heads = model_name(self.model.path), description.task == "head"
-        self.ladder = tuple(sorted(description.ladder, key=lambda rung: rung.resolution))
+        metadata = self.model.metadata
+        self.name, self.takes_heads = model_name(self.model.path), metadata.task == "head"
+        self.ladder = tuple(sorted(metadata.ladder, key=lambda rung: rung.resolution))
         self.resolutions = tuple(rung.resolution for rung in self.ladder)
-        self.variants = {x.resolution: x for x in description.variants(self.name)}
+        self.variants = {x.resolution: x for x in metadata.variants(self.name)}
         self._rungs = Ladder(self.variants.values(), VALIDATION_NOISE)
         self._spread_scales = {rung.resolution: rung.spread_scale for rung in self.ladder}
-        self._preprocessing = description.preprocessing
+        self._preprocessing = metadata.preprocessing
 
     def __reduce__(self) -> tuple[type["PoseEstimator"], tuple[object, ...]]:
         """So that it can go to another process, which opens the model again."""
@@ -84,7 +84,7 @@ class PoseEstimator:
             runs = groupby(squares, lambda square: self._rungs.suited_to(square.side * gain)[-1])
             return [pose for best, run in runs for pose in self._poses(image, list(run), best)]
         if type(resolution) is not int or resolution not in self.resolutions:
-            resolution = self.model.description.checked(resolution)
+            resolution = self.model.metadata.checked(resolution)
         return self._poses(image, squares, self.variants[resolution])
 
     def _poses(self, image: Image, squares: list[Square], variant: Variant) -> list[Pose]:

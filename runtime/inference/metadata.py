@@ -37,7 +37,7 @@ class Rung:
 
 
 @dataclass(frozen=True)
-class Description:
+class Metadata:
     task: Task
     preprocessing: Preprocessing
     ladder: tuple[Rung, ...]  # a detector's one resolution is the smallest side that it finds
@@ -81,16 +81,16 @@ class Description:
             raise CbofError(f"resolution {resolution} is not one of this model's: {offered}")
         return int(resolution)
 
-    def to_metadata(self) -> dict[str, str]:
+    def to_properties(self) -> dict[str, str]:
         return {METADATA_KEY: json.dumps(asdict(self) | {"format_version": FORMAT_VERSION})}
 
     @classmethod
-    def from_metadata(cls, metadata: Mapping[str, str], name: str) -> "Description":
-        """Read the description of the file that errors will call `name`."""
-        if METADATA_KEY not in metadata:
+    def from_properties(cls, properties: Mapping[str, str], name: str) -> "Metadata":
+        """Read the metadata of the file that errors will call `name`."""
+        if METADATA_KEY not in properties:
             raise CbofError(f"{name} was not made by cbof: it has no '{METADATA_KEY}' metadata")
         try:
-            fields = json.loads(metadata[METADATA_KEY])
+            fields = json.loads(properties[METADATA_KEY])
             version = fields["format_version"]
             if version <= FORMAT_VERSION:
                 return cls._from_fields(fields)
@@ -101,7 +101,7 @@ class Description:
         )
 
     @classmethod
-    def _from_fields(cls, fields: dict[str, Any]) -> "Description":
+    def _from_fields(cls, fields: dict[str, Any]) -> "Metadata":
         wanted = fields.pop("preprocessing")
         scales = {name: tuple(wanted.get(name, ())) for name in ("mean", "deviation")}
         preprocessing = Preprocessing(**wanted | scales)

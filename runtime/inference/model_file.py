@@ -15,7 +15,7 @@ from cbof.runtime.inference.backends import InputShape
 from cbof.runtime.inference.backends.agreement import INT8_TOLERANCE, TOLERANCE, disagreement
 from cbof.runtime.inference.backends.choice import open_backend
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner, library
-from cbof.runtime.inference.metadata import METADATA_KEY, PHOTO_TASKS, Description, Task
+from cbof.runtime.inference.metadata import METADATA_KEY, PHOTO_TASKS, Metadata, Task
 from cbof.runtime.inference.weights_checksum import weights_checksum
 from cbof.runtime.limits import MAX_THREADS
 from cbof.runtime.native import kernel_path
@@ -66,27 +66,27 @@ def model_path(model: PathLike) -> Path:
     return existing_file(model, "model")
 
 
-def probe_input(description: Description) -> Floats:
+def probe_input(metadata: Metadata) -> Floats:
     """A fixed pattern. A file holds its own answer to it, which shows up damaged weights."""
-    side = 40 if description.task == "detector" else min(description.resolutions)
-    channels, rows, columns = np.mgrid[: description.preprocessing.channels, :side, :side]
+    side = 40 if metadata.task == "detector" else min(metadata.resolutions)
+    channels, rows, columns = np.mgrid[: metadata.preprocessing.channels, :side, :side]
     return np.array([np.sin(rows * columns / 37 + rows / 3 + channels)], np.float32)
 
 
-def input_shapes(description: Description) -> list[InputShape]:
+def input_shapes(metadata: Metadata) -> list[InputShape]:
     """Every input that the runtime will give a model."""
-    if description.coverage:
-        return [(1, height, width) for width, height in description.coverage.tile_shapes]
-    return [(description.preprocessing.channels, side, side) for side in description.resolutions]
+    if metadata.coverage:
+        return [(1, height, width) for width, height in metadata.coverage.tile_shapes]
+    return [(metadata.preprocessing.channels, side, side) for side in metadata.resolutions]
 
 
-def _is_intact(content: bytes, description: Description) -> bool:
+def _is_intact(content: bytes, metadata: Metadata) -> bool:
     """A file that another tool rewrote has its metadata elsewhere, but the same weights."""
-    if len(description.checksum) == 2:
-        length, crc = description.checksum
+    if len(metadata.checksum) == 2:
+        length, crc = metadata.checksum
         if _METADATA_START.match(content, length):
             return zlib.crc32(content[:length]) == crc
-    return description.weights_checksum in (None, weights_checksum(content))
+    return metadata.weights_checksum in (None, weights_checksum(content))
 
 
 def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:
@@ -108,9 +108,9 @@ def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:
         raise CbofError(f"model {path} is damaged or is not an ONNX file: {reason}") from error
 
 
-def describe(model: PathLike) -> Description:
+def describe(model: PathLike) -> Metadata:
     path = model_path(model)
-    return Description.from_metadata(open_onnx(path, 1).metadata, f"model {path}")
+    return Metadata.from_properties(open_onnx(path, 1).properties, f"model {path}")
 
 
 class Model:
@@ -121,22 +121,20 @@ class Model:
     ) -> None:
         self.path = model_path(model)
         on_cpu = open_onnx(self.path, threads)
-        self.description = Description.from_metadata(on_cpu.metadata, f"model {self.path}")
-        if tasks and (task := self.description.task) not in tasks:
+        self.metadata = Metadata.from_properties(on_cpu.properties, f"model {self.path}")
+        if tasks and (task := self.metadata.task) not in tasks:
             raise CbofError(f"model {self.path} is a {task} model, not {' or '.join(tasks)}")
         content = self.path.read_bytes()
-        if not _is_intact(content, self.description):
+        if not _is_intact(content, self.metadata):
             raise CbofError(f"model {self.path} is damaged: its checksum does not match")
         try:
-            answer = on_cpu(probe_input(self.description))
+            answer = on_cpu(probe_input(self.metadata))
         except Exception as error:
             raise CbofError(f"model {self.path} is damaged: {first_line(error)[:200]}") from error
-        tolerance = INT8_TOLERANCE if self.description.precision == "int8" else TOLERANCE
-        if disagreement(answer, np.array(self.description.probe, np.float32)) > tolerance:
+        tolerance = INT8_TOLERANCE if self.metadata.precision == "int8" else TOLERANCE
+        if disagreement(answer, np.array(self.metadata.probe, np.float32)) > tolerance:
             raise CbofError(f"model {self.path} is damaged: it no longer answers as when exported")
-        if self.description.task in PHOTO_TASKS and answer.size != len(
-            self.description.class_names
-        ):
+        if self.metadata.task in PHOTO_TASKS and answer.size != len(self.metadata.class_names):
             raise CbofError(f"model {self.path} is damaged: its outputs do not match its names")
-        self.shapes = input_shapes(self.description)
+        self.shapes = input_shapes(self.metadata)
         self.run = open_backend(backend, content, self.shapes, on_cpu)

@@ -90,6 +90,6 @@ def _open(address: Address) -> InputContainer:
         if (url := urlsplit(target)).scheme != "rtp":
             raise
     # Bare RTP names its payload only if that is MPEG-TS. What drones send is H.264.
-    described = BytesIO(_H264_OVER_RTP.format(url.hostname or "0.0.0.0", url.port).encode())
+    session = BytesIO(_H264_OVER_RTP.format(url.hostname or "0.0.0.0", url.port).encode())
     options = {"protocol_whitelist": "udp,rtp"}
-    return av.open(described, "r", "sdp", container_options=options, timeout=limits)
+    return av.open(session, "r", "sdp", container_options=options, timeout=limits)

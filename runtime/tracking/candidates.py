@@ -57,7 +57,7 @@ class CandidateChecker:
                 return None
             rungs, overlap = (
                 work.networks.rungs(seen.head, by_face, variant),
-                seen.head.overlap(head),
+                seen.head.iou(head),
             )
             centred = _FACE_CENTRED_IN_A_PHOTO if self._alone and seen.by_face else _CENTRED
             if (variant == rungs[-1] and overlap > centred) or not scheduler.fits(work.rig.least):

@@ -55,7 +55,7 @@ def _observe(
     scheduler, networks, expected = work.scheduler, work.networks, track.expected(time)
     seen = work.observe(expected, track.latest.rotation, variant)
     scheduler.subjects += 1
-    far_off = seen.logit >= TO_BE_SEEN - 1 and seen.head.overlap(expected) < _FAR_OFF
+    far_off = seen.logit >= TO_BE_SEEN - 1 and seen.head.iou(expected) < _FAR_OFF
     if far_off and scheduler.fits(scheduler.cost(variant) + others):
         seen = work.observe(seen.head, seen.rotation, variant)
     seen = track.twists.settled(seen, time)

@@ -60,16 +60,16 @@ class FrameWork:
     def detect(self, tile: Tile, threshold: float | None = None) -> list[Detection]:
         start = self.scheduler.clock()
         found = self.rig.detector.detect(self.image, tile, threshold)
-        self.scheduler.count(start, self.rig.costs.tile(tile.shape, tile.step))
+        self.scheduler.count(start, self.rig.costs.tile(tile.shape, tile.scale))
         return found
 
     def detector_score(self, head: Square) -> float:
         """From one small tile, in which this head has the size that the detector finds best."""
         coverage = self.rig.detector.coverage
-        step = max(head.side / (_EASIEST_SIZE * coverage.smallest_head), 1.0)
+        scale = max(head.side / (_EASIEST_SIZE * coverage.smallest_head), 1.0)
         width, height = shape = coverage.tile_shapes[0]
         tile = Tile(
-            round(head.x / step - width / 2), round(head.y / step - 0.4 * height), shape, step
+            round(head.x / scale - width / 2), round(head.y / scale - 0.4 * height), shape, scale
         )
-        scores = (x for found, x in self.detect(tile, FAINTEST_SCORE) if found.overlap(head) > 0.3)
+        scores = (x for found, x in self.detect(tile, FAINTEST_SCORE) if found.iou(head) > 0.3)
         return max(scores, default=0.0)

@@ -46,7 +46,7 @@ def stands_alone(face: Observation) -> bool:
 def combined(head: Observation, face: Observation) -> Observation:
     turn = rotation.to_vector(rotation.multiply(face.rotation, rotation.inverse(head.rotation)))
     sure = _ramp(face.logit, _BEYOND_DOUBT)
-    if face.head.overlap(head.head) < 0.3:  # someone else's
+    if face.head.iou(head.head) < 0.3:  # someone else's
         return head
     # A face model reads no turn past profile, nor any steep tilt, so the head model has a say.
     away, tilt = (

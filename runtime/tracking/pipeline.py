@@ -48,10 +48,10 @@ class Pipeline:
         # Seconds in each second. The search for distant heads gets only what is left over.
         tiles = [] if self._alone else self._search.near.whole()
         self._search_rate = (
-            sum(self._rig.costs.tile(x.shape, x.step) for x in tiles) / SWEEP_SECONDS
+            sum(self._rig.costs.tile(x.shape, x.scale) for x in tiles) / SWEEP_SECONDS
         )
 
-    def step(
+    def process(
         self, image: Image, time: float, period: float, started: float, budget: float
     ) -> list[Track]:
         """The heads measured in a frame whose `budget` seconds began at `started`."""
@@ -119,8 +119,8 @@ class Pipeline:
         """Coarse levels have few cells, and large heads are easy to check: they get more tries."""
         usual = self._rig.detector.coverage.threshold
         if self._alone:
-            return usual * (_LOWERED_IN_A_PHOTO if tile.step >= 2 else 1)
-        return usual * (_LOWERED if tile.step >= 4 else 1)
+            return usual * (_LOWERED_IN_A_PHOTO if tile.scale >= 2 else 1)
+        return usual * (_LOWERED if tile.scale >= 4 else 1)
 
     def _weighed(self, work: FrameWork, head: Found) -> Found:
         if not self._alone and evidence.TO_START <= head.evidence < evidence.EVEN_IF_STILL:
@@ -131,9 +131,9 @@ class Pipeline:
     def _next_tile(self, first: bool, idle: bool) -> Tile | None:
         rig = self._rig
 
-        def affordable(shape: Shape, step: float) -> bool:
+        def affordable(shape: Shape, scale: float) -> bool:
             smallest = shape == rig.detector.coverage.tile_shapes[0]
-            cost = rig.costs.tile(shape, step)
+            cost = rig.costs.tile(shape, scale)
             return (idle and smallest) or rig.scheduler.fits(cost, essential=first and smallest)
 
         return self._search.take(affordable, thrifty=not first)

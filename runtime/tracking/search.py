@@ -13,7 +13,7 @@ SWEEP_SECONDS = 0.29  # a frame's wait on top of this is still under a third of 
 _DISTANT_HEAD, _DISTANT_RATE, _LONGEST_SWEEP = 20, 1e6, 1.0
 _WASTEFUL = 0.7
 
-Affordable = Callable[[Shape, float], bool]  # of a tile's shape and step
+Affordable = Callable[[Shape, float], bool]  # of a tile's shape and scale
 
 
 class _Area(NamedTuple):
@@ -23,7 +23,7 @@ class _Area(NamedTuple):
     top: int
     width: int
     height: int
-    step: float
+    scale: float
 
 
 class Sweep:
@@ -49,29 +49,29 @@ class Sweep:
         if self.owed <= 0:
             return None
         shapes = sorted(self._coverage.tile_shapes, key=self._efficiency, reverse=True)
-        shape = next((shape for shape in shapes if affordable(shape, self._waiting[0].step)), None)
+        shape = next((shape for shape in shapes if affordable(shape, self._waiting[0].scale)), None)
         if shape is None or (
             thrifty and self._efficiency(shape) < _WASTEFUL * self._efficiency(shapes[0])
         ):
             return None
-        left, top, width, height, step = self._waiting.popleft()
+        left, top, width, height, scale = self._waiting.popleft()
         across, down = (side - self._coverage.overlap for side in shape)
         if height > down:
-            self._waiting.appendleft(_Area(left, top + down, width, height - down, step))
+            self._waiting.appendleft(_Area(left, top + down, width, height - down, scale))
         if width > across:
             self._waiting.appendleft(
-                _Area(left + across, top, width - across, min(height, down), step)
+                _Area(left + across, top, width - across, min(height, down), scale)
             )
         self.owed -= min(width, across) * min(height, down)
         if not self._waiting:
             self._waiting.extend(self._levels)
             self._first = False
-        return Tile(left, top, shape, step)
+        return Tile(left, top, shape, scale)
 
     def whole(self) -> list[Tile]:
         """The tiles of one sweep, where any can be afforded."""
         fresh = Sweep(self._levels, self._coverage, distant=False)
-        return list(iter(lambda: fresh.take(lambda shape, step: True), None))
+        return list(iter(lambda: fresh.take(lambda shape, scale: True), None))
 
     def _efficiency(self, shape: Shape) -> float:
         """The share of useful pixels, were all of the next area cut into this shape."""
@@ -87,13 +87,15 @@ class Search:
     def __init__(
         self, width: int, height: int, coverage: Coverage, min_size: float | None = None
     ) -> None:
-        step = max((min_size or 0) / coverage.smallest_head, 1.0)
+        scale = max((min_size or 0) / coverage.smallest_head, 1.0)
         levels: list[_Area] = []
-        while not levels or min(width, height) / step >= 0.8 * coverage.smallest:
-            across, down = (max(math.ceil(x / step) - coverage.overlap, 1) for x in (width, height))
-            levels.insert(0, _Area(0, 0, across, down, step))
-            step *= coverage.level_ratio
-        near = [x for x in levels if x.step * coverage.smallest_head >= _DISTANT_HEAD]
+        while not levels or min(width, height) / scale >= 0.8 * coverage.smallest:
+            across, down = (
+                max(math.ceil(x / scale) - coverage.overlap, 1) for x in (width, height)
+            )
+            levels.insert(0, _Area(0, 0, across, down, scale))
+            scale *= coverage.level_ratio
+        near = [x for x in levels if x.scale * coverage.smallest_head >= _DISTANT_HEAD]
         self.near = Sweep(near, coverage, distant=False)
         self.distant = Sweep(levels[len(near) :], coverage, distant=True)
 

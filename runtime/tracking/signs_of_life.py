@@ -34,11 +34,11 @@ class SignsOfLife:
         """Since it was first seen about here. If it was not, it is watched from now on."""
         while self._watched and time - self._watched[0].time > _SECONDS:
             self._watched.popleft()
-        near = [x for x in self._watched if x.head.overlap(head) > 0.2]
+        near = [x for x in self._watched if x.head.iou(head) > 0.2]
         if not near:
             self._watched.append(_Watched(head, _inside(_patch(image, head, 0), image, head), time))
             self._retries.append((time + _FIRST_RETRY, head, score))
-        return bool(near) and all(_likeness(x, image, head) < _UNCHANGED for x in near)
+        return bool(near) and all(_correlation(x, image, head) < _UNCHANGED for x in near)
 
     def due(self, time: float) -> list[tuple[Square, float]]:
         """Candidates to check again now, sooner than the search would find them."""
@@ -48,7 +48,7 @@ class SignsOfLife:
         return due
 
 
-def _likeness(earlier: _Watched, image: Image, head: Square) -> float:
+def _correlation(earlier: _Watched, image: Image, head: Square) -> float:
     now = _patch(image, head._replace(side=earlier.head.side), _MARGIN)
     return float(cv2.matchTemplate(now, earlier.patch, cv2.TM_CCOEFF_NORMED).max())
 

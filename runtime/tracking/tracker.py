@@ -143,7 +143,7 @@ class HeadTracker:
             budget_ms = self._budget.milliseconds(frame.period)
         pipeline = self._new_pipeline(alone=True) if frame.independent else self._pipeline
         seconds = math.inf if budget_ms is None else budget_ms / 1000
-        tracks = pipeline.step(image, frame.time, frame.period, started, seconds)
+        tracks = pipeline.process(image, frame.time, frame.period, started, seconds)
         faces = [self._face(track, width, height) for track in tracks]
         return Result.of(frame, image, started, self._rig.scheduler.finish(), budget_ms, faces)
 

@@ -19,8 +19,8 @@ from cbof.runtime.tracking.evidence import (
 from cbof.runtime.tracking.track import COASTING_SECONDS, Track
 
 _REMEMBERED_SECONDS = 2.0
-_SAME_HEAD_OVERLAP = 0.45
-_CROWDED_OVERLAP = 0.15
+_SAME_HEAD_IOU = 0.45
+_CROWDED_IOU = 0.15
 _REACH = 1.5  # sides between where a head was expected and where it may turn up
 _MAIN_SUBJECT_EDGE = 1.3  # another head must be this much larger to take over
 
@@ -78,7 +78,7 @@ class Tracks:
         pairs = self._pairs([head.seen for head in heads], time)
         claims = [0] * len(heads)
         for track, index in pairs:
-            claims[index] += track.expected(time).overlap(heads[index].seen.head) > _CROWDED_OVERLAP
+            claims[index] += track.expected(time).iou(heads[index].seen.head) > _CROWDED_IOU
         unclaimed, matched = dict(enumerate(heads)), set()
         for track, index in pairs:
             if index in unclaimed and track not in matched:
@@ -127,7 +127,7 @@ class Tracks:
 
 
 def same_head(a: Square, b: Square) -> bool:
-    return a.overlap(b) > _SAME_HEAD_OVERLAP or a.shared_area(b) > 0.85 * min(a.side, b.side) ** 2
+    return a.iou(b) > _SAME_HEAD_IOU or a.shared_area(b) > 0.85 * min(a.side, b.side) ** 2
 
 
 def _distinct(heads: Sequence[Found]) -> list[Found]:

@@ -16,7 +16,7 @@ from cbof.runtime.scheduling.ladder import Variant
 from cbof.runtime.tracking.networks import Networks
 
 _HEAD = Square(320.0, 180.0, 160.0)
-_COARSE_STEP = 6.0
+_COARSE_SCALE = 6.0
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Costs:
     tiles: dict[Shape, float]  # at one sample a pixel; the smallest first
     extra_sample: float
 
-    def tile(self, shape: Shape, step: float) -> float:
-        extra_samples = (samples_per_side(step) ** 2 - 1) * shape[0] * shape[1]
+    def tile(self, shape: Shape, scale: float) -> float:
+        extra_samples = (samples_per_side(scale) ** 2 - 1) * shape[0] * shape[1]
         return self.tiles[shape] + extra_samples * self.extra_sample
 
     @property
     def smallest_tile(self) -> float:
-        return self.tile(next(iter(self.tiles)), _COARSE_STEP)
+        return self.tile(next(iter(self.tiles)), _COARSE_SCALE)
 
 
 def measure_costs(networks: Networks, detector: Detector, clock: Clock) -> Costs:
@@ -45,9 +45,9 @@ def measure_costs(networks: Networks, detector: Detector, clock: Clock) -> Costs
         for variant in ladder.variants
     }
     steps |= {shape: partial(detector.detect, image, Tile(0, 0, shape, 1.5)) for shape in shapes}
-    steps["coarse"] = partial(detector.detect, image, Tile(0, 0, middling, _COARSE_STEP))
+    steps["coarse"] = partial(detector.detect, image, Tile(0, 0, middling, _COARSE_SCALE))
     seconds = quickest_times(steps, clock)
-    extra_samples = (samples_per_side(_COARSE_STEP) ** 2 - 1) * middling[0] * middling[1]
+    extra_samples = (samples_per_side(_COARSE_SCALE) ** 2 - 1) * middling[0] * middling[1]
     return Costs(
         {x: cost for ladder in networks.ladders for x, cost in rising(ladder, seconds).items()},
         {shape: seconds[shape] for shape in shapes},

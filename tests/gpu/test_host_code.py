@@ -93,7 +93,7 @@ def test_the_tracker_runs_both_networks(fake, clip, tmp_path):
     for name in ("pose", "detector"):  # in float, as the GPU runs them
         in_float = onnx.load_from_string(dequantised(model_path(name).read_bytes()))
         unsealed = replace(describe(name), checksum=(), weights_checksum=None)
-        onnx.helper.set_model_props(in_float, unsealed.to_metadata())
+        onnx.helper.set_model_props(in_float, unsealed.to_properties())
         onnx.save(in_float, tmp_path / f"{name}.onnx")
     tracker = HeadTracker(
         model=tmp_path / "pose.onnx", detector=tmp_path / "detector.onnx", backend="onnxruntime"

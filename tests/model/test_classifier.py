@@ -40,7 +40,7 @@ def test_a_run_leaves_its_settings_curves_and_best_checkpoint(classifier_run):
     curves = np.loadtxt(classifier_run / "curves.csv", delimiter=",", skiprows=1)
     assert curves.shape == (30, 4)
     assert curves[-1, 1] < curves[0, 1] / 2
-    best = Checkpoint.load(classifier_run).description
+    best = Checkpoint.load(classifier_run).metadata
     assert best.class_names == SHAPES
     assert sum(rung.error for rung in best.ladder) == curves[:, 2:].sum(1).min()
     assert read_photo(classifier_run / "curves.png").size

@@ -1,4 +1,4 @@
-"""The benchmarks that set us beside peers and rival poolings."""
+"""The benchmarks that set us beside peers and baseline poolings."""
 
 from random import Random
 

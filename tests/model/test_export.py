@@ -48,9 +48,9 @@ def test_the_file_is_one_dynamic_graph_with_one_fused_node(exported):
     ]
     assert sizes == ["batch", 1, "height", "width"]
     assert model.ir_version == 10
-    described = json.loads(model.metadata_props[0].value)
-    assert (described["format_version"], described["task"]) == (2, "pose")
-    assert [rung["resolution"] for rung in described["ladder"]] == [32, 40]
+    metadata = json.loads(model.metadata_props[0].value)
+    assert (metadata["format_version"], metadata["task"]) == (2, "pose")
+    assert [rung["resolution"] for rung in metadata["ladder"]] == [32, 40]
     assert str(ROOT).encode() not in exported.read_bytes()
 
 

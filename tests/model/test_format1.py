@@ -17,8 +17,8 @@ ANSWERS = json.loads((FILES / "answers.json").read_text())
 
 
 def answer(path):
-    network, description = open_network(str(path))
-    values = np.arange(description.preprocessing.channels * 1024) / 7
+    network, metadata = open_network(str(path))
+    values = np.arange(metadata.preprocessing.channels * 1024) / 7
     return network(np.sin(values, dtype=np.float32).reshape(1, -1, 32, 32)).ravel()
 
 

@@ -94,7 +94,7 @@ def test_a_head_model_learns_exports_and_runs(renders, tmp_path):
     steps = train(
         renders / "heads", tmp_path, scenes=[renders / "scenes"], epochs=40, batch=24, **shape
     )
-    ladder = Checkpoint.load(tmp_path).description.ladder
+    ladder = Checkpoint.load(tmp_path).metadata.ladder
     assert ladder[-1].error < next(x.ladder for x in steps if x.ladder)[-1].error - 8
     assert "--model" in cbof("export", tmp_path).stderr
     rows = json.loads(cbof("eval", tmp_path / "best.onnx", renders / "heads", "--json").stdout)

@@ -16,12 +16,12 @@ def test_a_pose_model_shrinks_and_its_ladder_is_its_own_error(poses, tmp_path):
     done = cbof("export", "pose", "--precision", "INT8", "--calibration", poses, cwd=tmp_path)
     assert "64 px: error" in done.stderr, done.stderr
     path = tmp_path / "pose.int8.onnx"
-    description = describe(path)
-    assert description.precision == "int8"
-    assert path.stat().st_size < 2 * description.parameters
+    metadata = describe(path)
+    assert metadata.precision == "int8"
+    assert path.stat().st_size < 2 * metadata.parameters
     assert str(ROOT).encode() not in path.read_bytes()
     tested = json.loads(cbof("eval", path, poses, "--json").stdout)
-    assert [rung.error for rung in description.ladder] == pytest.approx(
+    assert [rung.error for rung in metadata.ladder] == pytest.approx(
         [row["mean"] for row in tested if row["band"] == "all"], rel=1e-3
     )
     assert [node.op_type for node in onnx.load(path).graph.node if node.domain] == ["BoFHistogram"]

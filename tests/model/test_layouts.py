@@ -161,7 +161,7 @@ def misses(faces, estimator):
         [
             (
                 rotation.degrees_between(pose.quaternion, rotation.from_angles(*face.angles)),
-                face.square.overlap(Square.around(pose.box)),
+                face.square.iou(Square.around(pose.box)),
             )
             for face, pose in zip(faces, poses, strict=True)
         ]

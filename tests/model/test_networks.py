@@ -15,7 +15,7 @@ from cbof.model.tasks.pose.task import _rotation_losses
 from cbof.model.training.checkpoint import BEST, Checkpoint
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.geometry import rotation
-from cbof.runtime.inference.metadata import Description, Rung
+from cbof.runtime.inference.metadata import Metadata, Rung
 
 MNIST = {"outputs": 10, "backbone": "A", "channels": 1, "hidden": 1000, "resolution": 28}
 AFLW = {"outputs": 1, "backbone": "B", "hidden": 1000, "resolution": 64}
@@ -101,8 +101,8 @@ def test_every_variant_exports_and_is_right_at_odd_sizes(options, tmp_path):
     torch.manual_seed(0)
     network = PhotoNet(3, width=16, codewords=5, hidden=8, resolution=32, **options).eval()
     prepare = Preprocessing("scale", 1.0, "rgb", (0.5,) * 3, (0.25,) * 3)
-    described = Description("classification", prepare, (Rung(32, 1.0),), "", "", tuple("abc"))
-    Checkpoint(network, described).save(tmp_path / BEST)
+    metadata = Metadata("classification", prepare, (Rung(32, 1.0),), "", "", tuple("abc"))
+    Checkpoint(network, metadata).save(tmp_path / BEST)
     export(tmp_path, path := tmp_path / "model.onnx")
     fused = [node for node in onnx.load(path).graph.node if node.domain == "ai.cbof"]
     is_cbof = options.get("pooling", "cbof") == "cbof"

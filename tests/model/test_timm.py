@@ -35,7 +35,7 @@ def test_fine_tuning_at_two_depths_then_export(shapes, weights, tmp_path):
     tuned = checkpoint.network.backbone.features.state_dict()
     assert torch.equal(tuned["bn1.running_mean"], given["bn1.running_mean"])
     assert 0 < (tuned["conv_stem.weight"] - given["conv_stem.weight"]).abs().max() < 1e-3
-    assert checkpoint.description.preprocessing.mean == (0.485, 0.456, 0.406)
+    assert checkpoint.metadata.preprocessing.mean == (0.485, 0.456, 0.406)
     assert export(tmp_path, tmp_path / "model.onnx") < 1e-3
 
 

@@ -29,7 +29,7 @@ def weights(path):
 
 
 def test_it_learns_and_eval_agrees_with_the_ladder(run, poses):
-    ladder = Checkpoint.load(run).description.ladder
+    ladder = Checkpoint.load(run).metadata.ladder
     assert [rung.resolution for rung in ladder] == [32, 40]
     assert max(rung.error for rung in ladder) < 4  # answering zero would score 6.8
     rows = json.loads(cbof("eval", run, poses, "--json").stdout)
@@ -123,7 +123,7 @@ def test_a_choice_that_cannot_work_is_named(shapes, tmp_path, options, message):
 
 def test_fine_tuning_starts_from_the_bundled_model_and_keeps_its_terms(poses, tmp_path):
     train(poses, tmp_path, init="pose", epochs=1, batch=16, terms="mine")
-    tuned, bundled = Checkpoint.load(tmp_path).description, Checkpoint.load("pose").description
+    tuned, bundled = Checkpoint.load(tmp_path).metadata, Checkpoint.load("pose").metadata
     assert tuned.resolutions == bundled.resolutions
     assert tuned.terms == f"{bundled.terms}; mine"
     name = "backbone.3.conv.weight"
@@ -141,7 +141,7 @@ def test_a_detector_learns_from_a_csv_of_boxes(tmp_path, finds, prefix):
     steps = train(tmp_path, tmp_path / "run", width=16, epochs=100, batch=4)
     first, *_, last = (step.ladder[0].error for step in steps if step.ladder)
     assert first > 0.9 and last < 0.3
-    assert Checkpoint.load(tmp_path / "run").description.coverage.finds == finds
+    assert Checkpoint.load(tmp_path / "run").metadata.coverage.finds == finds
 
 
 def test_all_that_changes_the_result_stops_a_resume(shapes, poses, wider, tmp_path):
@@ -218,9 +218,9 @@ def test_two_processes_stay_in_step_and_resume(dataset, request, tmp_path):
 
 def test_the_same_command_learns_under_torchrun(classifying, tmp_path):
     torchrun("-m", "cbof", *classifying, "--out", tmp_path)
-    described = Checkpoint.load(tmp_path).description
-    assert described.training["processes"] == 2
-    assert max(rung.error for rung in described.ladder) == 0
+    metadata = Checkpoint.load(tmp_path).metadata
+    assert metadata.training["processes"] == 2
+    assert max(rung.error for rung in metadata.ladder) == 0
 
 
 def test_processes_share_out_each_epoch():
@@ -251,7 +251,7 @@ def test_ten_times_the_photos_need_no_more_memory():
 def test_the_same_commands_on_a_gpu(classifying, training, tmp_path):
     for name, command, most in (("classifier", classifying, 0), ("pose", training, 4)):
         assert "on cuda" in cbof(*command, "--out", tmp_path / name).stderr
-        assert Checkpoint.load(tmp_path / name).description.ladder[-1].error <= most
+        assert Checkpoint.load(tmp_path / name).metadata.ladder[-1].error <= most
 
 
 def test_a_detector_trains_exports_and_runs(wider, poses, clip, tmp_path):

@@ -219,8 +219,8 @@ def test_a_sweep_covers_every_level_whatever_tiles_it_can_afford(width, height, 
         tile = sweep.take(lambda shape, step, n=largest: TILE_SHAPES.index(shape) <= n)
         if tile is None:
             break
-        size = (max(int(side / tile.step) - OVERLAP, 1) for side in (height, width))
-        level = seen.setdefault(tile.step, np.zeros(tuple(size), bool))
+        size = (max(int(side / tile.scale) - OVERLAP, 1) for side in (height, width))
+        level = seen.setdefault(tile.scale, np.zeros(tuple(size), bool))
         level[tile.top :, tile.left :][: tile.shape[1] - OVERLAP, : tile.shape[0] - OVERLAP] = True
     assert all(level.all() for level in seen.values())
     assert min(seen) == 1 and max(seen) * 2.5 * COVERAGE.smallest > min(width, height)
@@ -261,7 +261,7 @@ def test_a_tight_budget_gives_up_the_smallest_heads_first():
     sweep, steps = Search(1920, 1080, COVERAGE), []
     for _ in range(100):
         sweep.advance(1 / 30)
-        steps.append(sweep.take(lambda shape, step: shape[0] < 260).step)
+        steps.append(sweep.take(lambda shape, step: shape[0] < 260).scale)
     assert min(steps) == 2
     assert steps.count(max(steps)) >= 3
 
@@ -269,7 +269,7 @@ def test_a_tight_budget_gives_up_the_smallest_heads_first():
 @pytest.mark.parametrize("min_size", [10, 17, 32, 300])
 def test_min_size_bounds_the_search(min_size):
     search = Search(1920, 1080, COVERAGE, min_size)
-    finest = min(tile.step for tile in search.near.whole() + search.distant.whole())
+    finest = min(tile.scale for tile in search.near.whole() + search.distant.whole())
     assert finest * COVERAGE.smallest_head == pytest.approx(min_size)
 
 

@@ -49,8 +49,8 @@ def test_the_demo_tightens_its_budget(tmp_path):
 
 def test_info():
     assert "validation error" in cbof("info", "pose", check=True).stdout
-    described = json.loads(cbof("info", "pose", "--json").stdout)
-    assert [rung["resolution"] for rung in described["ladder"]] == [32, 48, 64]
+    metadata = json.loads(cbof("info", "pose", "--json").stdout)
+    assert [rung["resolution"] for rung in metadata["ladder"]] == [32, 48, 64]
     assert "portable" in json.loads(cbof("info", "--json").stdout)["fused kernel"]
 
 

@@ -27,7 +27,7 @@ def test_bundled_models(name):
     assert bundled_models() == ["detector", "head", "head-large", "pose", "pose-large"]
     errors = [rung.error for rung in estimator.ladder]
     assert errors == sorted(errors, reverse=True)
-    assert "on-commercial" in estimator.model.description.terms
+    assert "on-commercial" in estimator.model.metadata.terms
 
 
 def test_mirroring_negates_yaw_and_roll(estimator):
@@ -60,7 +60,7 @@ def moved_boxes(square):
 def test_a_loose_box_moves_the_angles_little_and_is_corrected(estimator):
     centred, *loose = estimator.estimate(portrait(), [BOX, *moved_boxes(PORTRAIT_FACE)])
     assert np.mean([np.abs(angles(pose) - angles(centred)) for pose in loose]) < 2
-    assert all(Square.around(pose.box).overlap(Square.around(centred.box)) > 0.85 for pose in loose)
+    assert all(Square.around(pose.box).iou(Square.around(centred.box)) > 0.85 for pose in loose)
 
 
 def test_it_knows_a_face_from_the_rest(estimator):

@@ -22,7 +22,7 @@ SIZE = (640, 360)
 
 
 def id_at(result, square):
-    ids = [face.id for face in result.faces if Square.around(face.box).overlap(square) > 0.5]
+    ids = [face.id for face in result.faces if Square.around(face.box).iou(square) > 0.5]
     return ids[0] if len(ids) == 1 else None
 
 

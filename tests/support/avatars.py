@@ -64,8 +64,8 @@ def write_avatar(path, *, rigged=True, without=(), prefix="", compressed=False):
             view = {"buffer": 1, "extensions": {"EXT_meshopt_compression": packed}}
         views.append(view | {"byteLength": values.nbytes})
         binary.extend(content + bytes(-len(content) % 4))
-        described = {"type": kind, "componentType": component, "count": len(values)}
-        accessors.append(described | {"bufferView": len(views) - 1})
+        metadata = {"type": kind, "componentType": component, "count": len(values)}
+        accessors.append(metadata | {"bufferView": len(views) - 1})
         return len(accessors) - 1
 
     names, (unit, corners), primitives = list(RIG), sphere(), []
@@ -96,7 +96,7 @@ def write_avatar(path, *, rigged=True, without=(), prefix="", compressed=False):
         }
         for name, (parent, pivot) in RIG.items()
     ]
-    described = {
+    metadata = {
         "nodes": [*nodes, {"mesh": 0, **({"skin": 0} if rigged else {})}],
         "meshes": [{"primitives": primitives}],
         "skins": [
@@ -106,7 +106,7 @@ def write_avatar(path, *, rigged=True, without=(), prefix="", compressed=False):
         "accessors": accessors,
         "bufferViews": views,
     }
-    text = json.dumps(described).encode()
+    text = json.dumps(metadata).encode()
     text += b" " * (-len(text) % 4)
     chunks = (
         struct.pack("<I4s", len(text), b"JSON")

@@ -72,7 +72,7 @@ class Device:
     def observe(self, image, squares, variant):
         self._spend(LOOK_MS[variant.resolution])
         (square,) = squares
-        near = [(square.overlap(face), name, face) for name, face in self.faces.items()]
+        near = [(square.iou(face), name, face) for name, face in self.faces.items()]
         near = [entry for entry in near if entry[0] > 0.25]
         near = [entry for entry in near if len(near) == 1 or entry[1:] in self._visible()]
         _, name, face = max(near, default=(0, None, square))
@@ -84,18 +84,18 @@ class Device:
 
     def detect(self, image, tile, threshold=None):
         width, height = tile.shape
-        self._spend(0.04 + width * height * (2.5e-5 + 3e-6 * samples_per_side(tile.step) ** 2))
+        self._spend(0.04 + width * height * (2.5e-5 + 3e-6 * samples_per_side(tile.scale) ** 2))
         found = [
             (face, 0.9)
             for face in self.faces.values()
-            if 14 <= face.side / tile.step <= 42
-            and 10 <= face.x / tile.step - tile.left <= width - 10
-            and 10 <= face.y / tile.step - tile.top <= height - 10
+            if 14 <= face.side / tile.scale <= 42
+            and 10 <= face.x / tile.scale - tile.left <= width - 10
+            and 10 <= face.y / tile.scale - tile.top <= height - 10
         ]
         if not self._rough:
             return found
         if self._random.random() < width * height / 100_000:
-            found.append((Square(*tile.centre, 20 * tile.step), 0.6))
+            found.append((Square(*tile.centre, 20 * tile.scale), 0.6))
         return [
             (self._jittered(x, 0.08), score * self._random.uniform(0.7, 1)) for x, score in found
         ]
@@ -108,7 +108,9 @@ class Device:
         log = []
         for _ in range(frames):
             start = self._woke = self.now
-            tracks = self.pipeline.step(IMAGE, self.frame * PERIOD, PERIOD, start, budget_ms / 1000)
+            tracks = self.pipeline.process(
+                IMAGE, self.frame * PERIOD, PERIOD, start, budget_ms / 1000
+            )
             self._spend(0.02 * (len(tracks) + 1))
             spent = (self.rig.scheduler.finish() - start) * 1000
             log.append(

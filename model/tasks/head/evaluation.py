@@ -16,9 +16,9 @@ from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.rotation import Quaternion
 from cbof.runtime.images import Floats
 from cbof.runtime.inference import head_row
-from cbof.runtime.inference.metadata import Description, Rung
+from cbof.runtime.inference.metadata import Metadata, Rung
 
-Network = Callable[[Floats], Floats]
+Infer = Callable[[Floats], Floats]
 Column = NDArray[np.float64]
 
 _BATCH = 100
@@ -48,7 +48,7 @@ class Errors(NamedTuple):
         )
 
 
-def measure_errors(network: Network, store: HeadStore, resolution: int, scale: float = 1) -> Errors:
+def measure_errors(network: Infer, store: HeadStore, resolution: int, scale: float = 1) -> Errors:
     sampler, answers = Sampler(None), []
     for start in range(0, len(store), _BATCH):
         crops = [
@@ -60,18 +60,18 @@ def measure_errors(network: Network, store: HeadStore, resolution: int, scale: f
     return Errors.of(store.heads, answers)
 
 
-def measure_rung(network: Network, store: HeadStore, resolution: int) -> Rung:
+def measure_rung(network: Infer, store: HeadStore, resolution: int) -> Rung:
     errors = measure_errors(network, store, resolution)
     scale = np.quantile(errors.yaw / (errors.uncertainty + 1e-6), _WITHIN_UNCERTAINTY)
     return Rung(resolution, round(float(errors.rotation.mean()), 3), round(float(scale), 3))
 
 
 def evaluate_heads(
-    network: Network, description: Description, heads: Sequence[PosedHead], sizes: Sequence[int]
+    network: Infer, metadata: Metadata, heads: Sequence[PosedHead], sizes: Sequence[int]
 ) -> list[dict[str, Any]]:
     store, rows = HeadStore(heads), []
     for side in sizes:
-        nearest = min(description.ladder, key=lambda rung: abs(rung.resolution - side))
+        nearest = min(metadata.ladder, key=lambda rung: abs(rung.resolution - side))
         errors = measure_errors(network, store, side, nearest.spread_scale)
         rows += [{"resolution": side} | row for row in by_band(heads, errors)]
     return rows

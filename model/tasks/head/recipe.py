@@ -46,7 +46,7 @@ def head_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
         raise CbofError("training needs each head's pitch and roll too, or its quaternion")
     settings = recipe.settings(
         [*train, *val, *negatives.scenes],
-        recipe.resolutions or (start.description.resolutions if start else (24, 32, 48)),
+        recipe.resolutions or (start.metadata.resolutions if start else (24, 32, 48)),
         network.arguments | {"codebook_init": recipe.codebook_init or "kmeans"},
         epochs=10 if start else 30,
         batch=160,

@@ -10,20 +10,20 @@ from cbof.model.data.items import Labelled
 from cbof.model.data.layouts import read_data
 from cbof.model.data.splits import to_test
 from cbof.model.tasks.photo.task import truths
-from cbof.model.tasks.pose.evaluation import Network
+from cbof.model.tasks.pose.evaluation import Infer
 from cbof.runtime.errors import CbofError, first_line
-from cbof.runtime.inference.metadata import Description
+from cbof.runtime.inference.metadata import Metadata
 
 
-def photos_to_test(data: Path, description: Description) -> tuple[list[Labelled], str]:
+def photos_to_test(data: Path, metadata: Metadata) -> tuple[list[Labelled], str]:
     """The photos, and a few words on which they are."""
-    return to_test(known_photos(data, description))
+    return to_test(known_photos(data, metadata))
 
 
-def known_photos(data: Path, description: Description) -> Sequence[Labelled]:
+def known_photos(data: Path, metadata: Metadata) -> Sequence[Labelled]:
     """All the photos, whose classes or targets must be the model's."""
-    names = description.class_names
-    if description.task == "regression":
+    names = metadata.class_names
+    if metadata.task == "regression":
         return read_data(data, targets=names).photos
     photos = read_data(data, "classification").photos
     if unknown := sorted({photo.label for photo in photos}.difference(names)):
@@ -32,14 +32,14 @@ def known_photos(data: Path, description: Description) -> Sequence[Labelled]:
 
 
 def evaluate_photos(
-    network: Network,
-    description: Description,
+    network: Infer,
+    metadata: Metadata,
     photos: Sequence[Labelled],
     resolutions: Sequence[int],
 ) -> list[dict[str, float]]:
     """For each resolution: the percentage wrong, or each target's mean absolute error."""
-    prepare, names = description.preprocessing, description.class_names
-    regression, answers = description.task == "regression", []
+    prepare, names = metadata.preprocessing, metadata.class_names
+    regression, answers = metadata.task == "regression", []
     for image in read_each(Labelled.picture, photos):
         for side in resolutions:
             try:

@@ -22,7 +22,7 @@ from cbof.model.training.recipe import CODEBOOK, SCHEDULE, Recipe, checksum, giv
 from cbof.model.training.trainer import Trainer, same_run
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.errors import CbofError
-from cbof.runtime.inference.metadata import PHOTO_TASKS, Description
+from cbof.runtime.inference.metadata import PHOTO_TASKS, Metadata
 
 _BACKBONE = ("backbone", "backbone_weights", "width")
 _SHAPE = ("pooling", "codewords", "grid", "depths", "hidden", "dropout")
@@ -66,7 +66,7 @@ def photo_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
     return Trainer(task, network, settings, recipe.out, recipe.credits(start), cluster)
 
 
-def fit_tdp(recipe: Recipe, data: Dataset, cluster: Cluster) -> Description:
+def fit_tdp(recipe: Recipe, data: Dataset, cluster: Cluster) -> Metadata:
     """Fit a TDP classifier and save it, unless the run's folder holds it already."""
     if data.task != "classification" or cluster.processes > 1:
         raise CbofError("TDP fits a classifier, in one process")
@@ -82,7 +82,7 @@ def fit_tdp(recipe: Recipe, data: Dataset, cluster: Cluster) -> Description:
     settings |= {name: getattr(tdp, name) for name in _TDP} | {"backbone": arguments["backbone"]}
     settings |= {"data_checksum": checksum([*train, *val])} | recipe.starting_files()
     if done := same_run(recipe.out, settings):
-        return done.description
+        return done.metadata
     network = TdpNet(
         len(names), resolution=resolutions[0], lam=tdp.lam, gamma=tdp.gamma, **arguments
     )
@@ -92,12 +92,12 @@ def fit_tdp(recipe: Recipe, data: Dataset, cluster: Cluster) -> Description:
     network.to(cluster.device).eval()
     ladder = fit_network(network, tdp, parts[0], parts[1], resolutions, cost)
     parameters = sum(x.numel() for x in (*network.parameters(), network.weights, network.bias))
-    description = Description(
+    metadata = Metadata(
         data.task, preprocessing, ladder, *recipe.credits(start), names, parameters, settings
     )
-    Checkpoint(network, description).save(recipe.out / BEST)
-    run_folder.write_settings(recipe.out, description)
-    return description
+    Checkpoint(network, metadata).save(recipe.out / BEST)
+    run_folder.write_settings(recipe.out, metadata)
+    return metadata
 
 
 def _split(recipe: Recipe, data: Dataset) -> tuple[list[Labelled], list[Labelled], tuple[str, ...]]:
@@ -118,7 +118,7 @@ def _backbone_arguments(
     """And the resolutions, whose default depends on the backbone."""
     if start:
         arguments = {x: start.network.arguments[x] for x in ("backbone", "channels", "width")}
-        return arguments, recipe.resolutions or start.description.resolutions
+        return arguments, recipe.resolutions or start.metadata.resolutions
     name = recipe.backbone or "small"
     if recipe.width and name.lower() != "small":
         raise CbofError(f"--width is for the small backbone, not {name}")
@@ -149,7 +149,7 @@ def _prepare(
             )
     if start:
         backbone.load_state_dict(start.network.get_submodule("backbone").state_dict())
-        return start.description.preprocessing
+        return start.metadata.preprocessing
     if isinstance(backbone, TimmBackbone):
         return backbone.preprocessing
     mean, deviation = (0.4,) * channels, (0.25,) * channels

@@ -17,10 +17,10 @@ from cbof.model.data.splits import to_test
 from cbof.model.training.checkpoint import BEST, Checkpoint
 from cbof.runtime.geometry import rotation
 from cbof.runtime.images import Floats, read_photo
-from cbof.runtime.inference.metadata import Description
+from cbof.runtime.inference.metadata import Metadata
 from cbof.runtime.inference.model_file import Model, is_bundled
 
-Network = Callable[[Floats], Floats]
+Infer = Callable[[Floats], Floats]
 _YAW_BANDS = (0, 30, 60, 180)
 
 
@@ -38,15 +38,15 @@ class Errors:
     rotation: float
 
 
-def open_network(model: str) -> tuple[Network, Description]:
+def open_network(model: str) -> tuple[Infer, Metadata]:
     """A bundled name, an ONNX file, a checkpoint or a run's folder."""
     path = Path(model)
     if is_bundled(model) or (path.suffix.lower() != ".safetensors" and not (path / BEST).exists()):
         opened = Model(model, backend="onnxruntime")
-        return opened.run, opened.description
+        return opened.run, opened.metadata
     checkpoint = Checkpoint.load(path)
     network = checkpoint.network.requires_grad_(False)
-    return lambda batch: network(torch.from_numpy(batch)).numpy(), checkpoint.description
+    return lambda batch: network(torch.from_numpy(batch)).numpy(), checkpoint.metadata
 
 
 def faces_to_test(
@@ -62,13 +62,13 @@ def faces_to_test(
 
 
 def evaluate(
-    network: Network,
-    description: Description,
+    network: Infer,
+    metadata: Metadata,
     faces: Sequence[PosedFace],
     resolutions: Sequence[int],
 ) -> list[Errors]:
     """For each resolution, a row for all faces and one for each band of yaw that has any."""
-    preprocessing = description.preprocessing
+    preprocessing = metadata.preprocessing
     errors = np.empty((len(resolutions), len(faces), 4))
     for column, face in enumerate(faces):
         image = read_photo(face.photo)

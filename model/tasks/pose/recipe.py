@@ -74,7 +74,7 @@ def pose_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
     train = with_more(train, val, more)[0]
     settings = recipe.settings(
         [*train, *val, *negatives.scenes],
-        recipe.resolutions or (start.description.resolutions if start else (32, 48, 64)),
+        recipe.resolutions or (start.metadata.resolutions if start else (32, 48, 64)),
         network.arguments | {"codebook_init": recipe.codebook_init or "kmeans"},
         epochs=20 if start else 60,
         batch=96,

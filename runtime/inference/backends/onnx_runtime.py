@@ -54,10 +54,10 @@ class OnnxRuntimeRunner:
         self.session = open_session(model, session_options(threads, fused))
         self._input = self.session.get_inputs()[0].name
         self.outputs: list[str] = [output.name for output in self.session.get_outputs()]
-        self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
+        self.properties: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
         self._bindings = _Bindings()
         # Another maker's output may change its shape with the input's values.
-        self._binds = METADATA_KEY in self.metadata
+        self._binds = METADATA_KEY in self.properties
 
     def __call__(self, batch: Floats) -> Floats:
         if bound := self._bindings.by_shape.get(batch.shape):

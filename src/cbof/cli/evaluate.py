@@ -30,29 +30,29 @@ def evaluate(
     from cbof.model.tasks.photo.evaluation import evaluate_photos, photos_to_test
     from cbof.model.tasks.pose import evaluation
 
-    network, description = evaluation.open_network(model)
-    sizes = description.resolutions if resolutions is None else parse_resolutions(resolutions)
+    network, metadata = evaluation.open_network(model)
+    sizes = metadata.resolutions if resolutions is None else parse_resolutions(resolutions)
     order = angles.order if angles else None
     rows: list[dict[str, Any]]
-    if description.task == "pose":
+    if metadata.task == "pose":
         faces, which = evaluation.faces_to_test(data, order)
         say(f"{len(faces)} faces of {data}, {which}")
-        rows = [asdict(row) for row in evaluation.evaluate(network, description, faces, sizes)]
-    elif description.task == "head":
+        rows = [asdict(row) for row in evaluation.evaluate(network, metadata, faces, sizes)]
+    elif metadata.task == "head":
         heads, which = to_test(read_data(data, "head", (), order).heads)
         say(f"{len(heads)} heads of {data}, {which}; errors are in degrees, and shares in percent")
-        rows = evaluate_heads(network, description, heads, sizes)
-    elif description.task in PHOTO_TASKS:
-        photos, which = photos_to_test(data, description)
-        unit = "percent" if description.task == "classification" else "the targets' units"
+        rows = evaluate_heads(network, metadata, heads, sizes)
+    elif metadata.task in PHOTO_TASKS:
+        photos, which = photos_to_test(data, metadata)
+        unit = "percent" if metadata.task == "classification" else "the targets' units"
         say(f"{len(photos)} photos of {data}, {which}; errors are in {unit}")
-        rows = evaluate_photos(network, description, photos, sizes)
+        rows = evaluate_photos(network, metadata, photos, sizes)
     else:
         raise CbofError(f"{model} is a detector: `python -m cbof.benchmarks.detection` tests one")
     if as_json:
         print(json.dumps(rows, indent=1))
         return
-    number = ".2f" if description.task != "regression" else ".4g"
+    number = ".2f" if metadata.task != "regression" else ".4g"
     lines = [[_HEADINGS.get(name, name) for name in rows[0]]]
     lines += [
         [format(x, number if isinstance(x, float) else "") for x in row.values()] for row in rows

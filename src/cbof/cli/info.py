@@ -4,7 +4,8 @@ import json
 import os
 import platform
 from dataclasses import asdict
-from importlib import metadata, util
+from importlib import util
+from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Annotated
 
@@ -33,7 +34,7 @@ def info(
     else:
         opened = Model(model, backend="onnxruntime")
         facts = _model_facts(opened)
-        whole = asdict(opened.description)
+        whole = asdict(opened.metadata)
     if as_json:
         print(json.dumps(whole, indent=1))
         return
@@ -43,26 +44,26 @@ def info(
 
 
 def _model_facts(model: Model) -> dict[str, str]:
-    description = model.description
-    preprocessing, unit = description.preprocessing, ERROR_UNITS[description.task]
-    names = "targets" if description.task == "regression" else "classes"
+    metadata = model.metadata
+    preprocessing, unit = metadata.preprocessing, ERROR_UNITS[metadata.task]
+    names = "targets" if metadata.task == "regression" else "classes"
     return {
         "file": f"{model.path}, {model.path.stat().st_size / 1000:.0f} kB",
-        "format version": str(description.format_version),
-        "task": description.task,
-        "parameters": f"{description.parameters:,}",
-        "precision": description.precision,
+        "format version": str(metadata.format_version),
+        "task": metadata.task,
+        "parameters": f"{metadata.parameters:,}",
+        "precision": metadata.precision,
         "input": f"{preprocessing.colour}, view {preprocessing.view:g}, {preprocessing.normalise}",
         **{
             f"ladder, {rung.resolution} px": f"validation error {rung.error:.3g}{unit}"
-            if description.validated
+            if metadata.validated
             else "error not measured"
-            for rung in description.ladder
+            for rung in metadata.ladder
         },
-        **({"finds": f"{x.finds}s, from {x.smallest} px"} if (x := description.coverage) else {}),
-        **({names: ", ".join(description.class_names)} if description.class_names else {}),
-        "training data": description.training_data,
-        "terms": description.terms,
+        **({"finds": f"{x.finds}s, from {x.smallest} px"} if (x := metadata.coverage) else {}),
+        **({names: ", ".join(metadata.class_names)} if metadata.class_names else {}),
+        "training data": metadata.training_data,
+        "terms": metadata.terms,
     }
 
 
@@ -72,13 +73,13 @@ def _device_facts() -> dict[str, str]:
 
     gstreamer = device.has_video_backend(cv2.CAP_GSTREAMER)
     return {
-        "cbof": metadata.version("cbof"),
+        "cbof": installed_version("cbof"),
         "Python": f"{platform.python_version()}, numpy {numpy.__version__}",
         "processor": f"{device.processor_name()}, {os.cpu_count()} cores",
         "onnxruntime": device.onnxruntime_fault() or library().__version__,
         "fused kernel": f"{kernel_path()} (this CPU runs: {', '.join(kernel_paths())})",
         "OpenCV": device.opencv_fault() or cv2.__version__,
-        "FFmpeg": f"PyAV {metadata.version('av')}",
+        "FFmpeg": f"PyAV {installed_version('av')}",
         "GStreamer": "yes"
         if gstreamer
         else f"no; for csi:// and pipelines, {device.GSTREAMER_CURE}",

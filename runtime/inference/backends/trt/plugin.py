@@ -86,14 +86,14 @@ class Plugin(trt.IPluginV3, trt.IPluginV3OneCore, trt.IPluginV3OneBuild, trt.IPl
 
     def enqueue(
         self,
-        described: Any,
+        metadata: Any,
         _: Any,
         inputs: list[int],
         outputs: list[int],
         workspace: int,
         stream: int,
     ) -> None:
-        x, codebook, _ = described
+        x, codebook, _ = metadata
         call = [*inputs, *outputs], tuple(x.dims), tuple(codebook.dims), x.type == trt.DataType.HALF
         if stream in STREAMS:
             gpu().launch(*call, STREAMS[stream])
