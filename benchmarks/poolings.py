@@ -14,7 +14,7 @@ from cbof.model.tasks.pose.evaluation import evaluate, faces_to_test, open_netwo
 from cbof.model.tasks.registry import make_trainer
 from cbof.model.training.checkpoint import LAST, Checkpoint
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.recipe import Recipe
+from cbof.model.training.start import Recipe
 
 _TRAINED_AT, _TESTED_AT = (32, 48), (32, 40, 48, 64)
 ROWS: dict[str, dict[str, Any]] = {

@@ -4,7 +4,7 @@ import heapq
 from dataclasses import dataclass, field
 from typing import Any
 
-from cbof.runtime.geometry.lens import CameraView
+from cbof.runtime.geometry.camera import CameraView
 from cbof.runtime.images import Image
 from cbof.runtime.inference.estimator import Pose
 from cbof.runtime.sources.frame import Frame

@@ -8,7 +8,7 @@ from pathlib import Path
 from cbof.benchmarks.papers.report import beside, table
 from cbof.benchmarks.papers.runs import BASELINES, Runs, cbof
 from cbof.model.data.layouts import read_data
-from cbof.model.training.recipe import Recipe
+from cbof.model.training.start import Recipe
 
 _SIZES, _TESTED_AT, _TARGET = (32, 64, 96), (64, 32), "aflw_yaw"
 _BASELINES = {"CNN": (14.50, 13.91), "GMP": (13.70, 12.83), "SPP": (12.37, 11.96)}

@@ -7,7 +7,7 @@ from pathlib import Path
 from cbof.benchmarks.papers.report import beside, plot_by_codewords, table
 from cbof.benchmarks.papers.runs import BASELINES, Outcome, Runs, cbof
 from cbof.model.data.layouts import read_data
-from cbof.model.training.recipe import Recipe
+from cbof.model.training.start import Recipe
 
 _SIZES = (20, 24, 28, 32, 36)
 _TABLE_1 = {

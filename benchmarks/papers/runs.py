@@ -12,7 +12,7 @@ from cbof.model.tasks.photo.task import Pictures, error, truths
 from cbof.model.tasks.registry import make_trainer
 from cbof.model.training.checkpoint import LAST, Checkpoint
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.recipe import Recipe, checksum
+from cbof.model.training.start import Recipe, checksum
 from cbof.runtime.files import write_atomically
 
 _log = logging.getLogger("cbof")

@@ -8,7 +8,7 @@ from cbof.benchmarks.papers.draws import drawn
 from cbof.benchmarks.papers.report import beside, table
 from cbof.benchmarks.papers.runs import BASELINES, Runs, cbof
 from cbof.model.data.layouts import read_data
-from cbof.model.training.recipe import Recipe
+from cbof.model.training.start import Recipe
 
 _SIZES, _TESTED_AT = (179, 203, 227, 251, 275), (227, 179)
 _TABLE_3 = {

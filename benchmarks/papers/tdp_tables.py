@@ -12,7 +12,7 @@ from cbof.benchmarks.papers.tdp_split import Protocol, Split
 from cbof.model.data.items import Labelled
 from cbof.model.data.layouts import read_data
 from cbof.model.data.published.listed_sets import read_flower17
-from cbof.model.training.recipe import checksum
+from cbof.model.training.start import checksum
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import write_atomically
 

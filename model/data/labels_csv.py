@@ -10,7 +10,6 @@ from pathlib import Path
 
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import Labelled, PosedFace, PosedHead, Scene
-from cbof.model.data.table import Row, read_table
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Box, Square
@@ -18,6 +17,7 @@ from cbof.runtime.geometry.head_shape import face_of
 from cbof.runtime.geometry.rotation import AngleOrder, Quaternion, Vector
 from cbof.runtime.inference.metadata import Task
 from cbof.runtime.paths import Finder, folded, visible
+from cbof.runtime.table import Row, read_table
 
 _log = logging.getLogger("cbof")
 

@@ -15,7 +15,7 @@ from cbof.model.synthetic.posture import Posture, bone_matrices, matrix, turn
 from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
-from cbof.runtime.geometry.lens import line_of_sight
+from cbof.runtime.geometry.camera import line_of_sight
 from cbof.runtime.geometry.rotation import Quaternion
 from cbof.runtime.images import Image, to_grey
 

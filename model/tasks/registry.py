@@ -1,12 +1,12 @@
 """Each task's way from a recipe to a trainer."""
 
 from cbof.model.data.layouts import Dataset
-from cbof.model.tasks.detector.recipe import detector_trainer
-from cbof.model.tasks.head.recipe import head_trainer
-from cbof.model.tasks.photo.recipe import photo_trainer
-from cbof.model.tasks.pose.recipe import pose_trainer
+from cbof.model.tasks.detector.build import detector_trainer
+from cbof.model.tasks.head.build import head_trainer
+from cbof.model.tasks.photo.build import photo_trainer
+from cbof.model.tasks.pose.build import pose_trainer
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.recipe import Recipe
+from cbof.model.training.start import Recipe
 from cbof.model.training.trainer import Trainer
 
 _TRAINERS = {"pose": pose_trainer, "head": head_trainer, "detector": detector_trainer}

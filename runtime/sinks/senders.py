@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry import rotation
-from cbof.runtime.geometry.lens import CameraView
+from cbof.runtime.geometry.camera import CameraView
 from cbof.runtime.results import Face, Result
 from cbof.runtime.sinks import Sink
 from cbof.runtime.sinks.links import Link, SerialLink, UdpLink

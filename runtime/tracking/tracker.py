@@ -10,7 +10,7 @@ from typing import NoReturn
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike
 from cbof.runtime.geometry import rotation
-from cbof.runtime.geometry.lens import Lens
+from cbof.runtime.geometry.camera import Lens
 from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.images import Image, as_frame
 from cbof.runtime.inference.detector import open_detector

@@ -11,7 +11,7 @@ from cbof.benchmarks.papers.draws import drawn
 from cbof.benchmarks.papers.report import beside
 from cbof.benchmarks.papers.tdp_split import Protocol, Split
 from cbof.model.data.layouts import read_data
-from cbof.model.training.recipe import Recipe
+from cbof.model.training.start import Recipe
 
 
 @pytest.fixture(scope="module")

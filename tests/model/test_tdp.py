@@ -20,12 +20,12 @@ from cbof.model import (
     weight_maps,
 )
 from cbof.model.data.layouts import read_data
-from cbof.model.tasks.photo.recipe import fit_tdp
+from cbof.model.tasks.photo.build import fit_tdp
 from cbof.model.tdp import factors
 from cbof.model.tdp.network import TdpNet
 from cbof.model.training.checkpoint import Checkpoint
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.recipe import Recipe
+from cbof.model.training.start import Recipe
 from cbof.runtime.images import read_photo
 from support.tools import call, cbof
 

@@ -7,10 +7,10 @@ from cbof import CbofError, Classifier
 from cbof.export import export
 from cbof.model import PhotoNet
 from cbof.model.data.layouts import read_data
-from cbof.model.tasks.photo.recipe import fit_tdp
+from cbof.model.tasks.photo.build import fit_tdp
 from cbof.model.training.checkpoint import Checkpoint
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.recipe import Recipe
+from cbof.model.training.start import Recipe
 from support.training import train
 
 timm = pytest.importorskip("timm", reason="needs the backbones extra")

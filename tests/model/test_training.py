@@ -16,7 +16,7 @@ from cbof.model.training.batches import Batches
 from cbof.model.training.checkpoint import BEST, LAST, Checkpoint
 from cbof.model.training.cluster import Cluster
 from cbof.model.training.optimiser import PARTS, Optimiser, part_of
-from cbof.model.training.recipe import Recipe
+from cbof.model.training.start import Recipe
 from cbof.runtime.geometry.boxes import Square
 from support.tools import assert_refused, call, cbof, start, wait_for
 from support.training import train, trainer
@@ -178,7 +178,7 @@ import sys, torch
 from pathlib import Path
 from cbof.model.training.cluster import Cluster
 from cbof.model.data.layouts import read_data
-from cbof.model.training.recipe import Recipe
+from cbof.model.training.start import Recipe
 from cbof.model.tasks.registry import make_trainer
 
 data, out, cluster = Path(sys.argv[1]), Path(sys.argv[2]), Cluster.join("cpu")

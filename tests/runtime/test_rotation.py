@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
-from cbof.runtime.geometry.lens import Lens
+from cbof.runtime.geometry.camera import Lens
 from cbof.runtime.sinks.drawing import axis_tips
 
 turn = st.floats(-180, 180)

@@ -3,7 +3,7 @@
 from cbof.model.data.layouts import read_data
 from cbof.model.tasks.registry import make_trainer
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.recipe import Recipe
+from cbof.model.training.start import Recipe
 
 
 def trainer(data, out, **options):

@@ -12,7 +12,7 @@ from cbof.runtime.errors import CbofError
 from cbof.runtime.files import existing_file
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
-from cbof.runtime.geometry.lens import line_of_sight
+from cbof.runtime.geometry.camera import line_of_sight
 
 # Brow to chin, in millimetres, and its centre from that of BIWI's head model.
 _FACE_SIDE, _FACE_CENTRE = 150.0, (0.0, 15.0, -45.0)

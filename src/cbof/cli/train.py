@@ -128,11 +128,11 @@ def train(
     import torch
 
     from cbof.model.data.layouts import read_data
-    from cbof.model.tasks.photo.recipe import fit_tdp
+    from cbof.model.tasks.photo.build import fit_tdp
     from cbof.model.tasks.registry import make_trainer
     from cbof.model.training.checkpoint import BEST
     from cbof.model.training.cluster import Cluster
-    from cbof.model.training.recipe import Recipe
+    from cbof.model.training.start import Recipe
 
     options["resolutions"] = None if resolutions is None else parse_resolutions(resolutions)
     options["pooling"] = pooling and pooling.lower()

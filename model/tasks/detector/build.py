@@ -12,9 +12,9 @@ from cbof.model.data.store import FaceStore, SceneSets
 from cbof.model.networks.detector_nets import DetectorNet
 from cbof.model.tasks.detector.samples import LESSONS
 from cbof.model.tasks.detector.task import DetectorTask
-from cbof.model.tasks.pose.recipe import FINE_TUNING_RATE, RATE
+from cbof.model.tasks.pose.build import FINE_TUNING_RATE, RATE
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.recipe import SCHEDULE, Recipe
+from cbof.model.training.start import SCHEDULE, Recipe
 from cbof.model.training.trainer import Trainer
 from cbof.runtime.errors import CbofError
 

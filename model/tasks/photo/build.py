@@ -12,13 +12,13 @@ from cbof.model.data.splits import train_and_val
 from cbof.model.networks.backbones import OWN_BACKBONES, Backbone, TimmBackbone
 from cbof.model.networks.photo_net import PhotoNet
 from cbof.model.tasks.photo.task import PhotoTask, Pictures, truths
+from cbof.model.tasks.tdp.fit import fit_network
 from cbof.model.tdp.network import TdpNet
 from cbof.model.tdp.pooling import TaskDrivenPooling
-from cbof.model.tdp.training import fit_network
 from cbof.model.training import run_folder
 from cbof.model.training.checkpoint import BEST, Checkpoint
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.recipe import CODEBOOK, SCHEDULE, Recipe, checksum, given
+from cbof.model.training.start import CODEBOOK, SCHEDULE, Recipe, checksum, given
 from cbof.model.training.trainer import Trainer, same_run
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.errors import CbofError

@@ -8,10 +8,10 @@ from cbof.model.data.splits import train_and_val, with_more
 from cbof.model.networks.head_net import HeadNet
 from cbof.model.tasks.head.store import HeadStore
 from cbof.model.tasks.head.task import HeadTask
-from cbof.model.tasks.pose.recipe import FINE_TUNING_RATE, RATE, SHAPE, Negatives
+from cbof.model.tasks.pose.build import FINE_TUNING_RATE, RATE, SHAPE, Negatives
 from cbof.model.training.batches import Batches
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.recipe import CODEBOOK, SCHEDULE, Recipe
+from cbof.model.training.start import CODEBOOK, SCHEDULE, Recipe
 from cbof.model.training.trainer import Trainer
 from cbof.runtime.errors import CbofError
 

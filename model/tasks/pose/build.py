@@ -10,10 +10,10 @@ from cbof.model.data.layouts import Dataset, read_data
 from cbof.model.data.splits import train_and_val, with_more
 from cbof.model.data.store import FaceStore, SceneSets
 from cbof.model.networks.crop_nets import PoseNet
-from cbof.model.tasks.detector.false_alarms import false_alarms
+from cbof.model.tasks.crops.negatives import false_alarms
 from cbof.model.tasks.pose.task import PoseTask
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.recipe import CODEBOOK, SCHEDULE, Recipe
+from cbof.model.training.start import CODEBOOK, SCHEDULE, Recipe
 from cbof.model.training.trainer import Trainer
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.boxes import Square

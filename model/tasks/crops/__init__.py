@@ -1,0 +1,1 @@
+"""What face and head models share: both answer for a crop around a box."""

@@ -1,0 +1,1 @@
+"""A classifier by task-driven pooling, on a fixed backbone."""
