@@ -1,4 +1,4 @@
-"""CBoF beside its baselines for pose: one backbone and schedule, several seeds, and unseen sizes."""
+"""CBoF beside its baselines for pose: one backbone and schedule, several seeds, unseen sizes."""
 
 from dataclasses import replace
 from pathlib import Path

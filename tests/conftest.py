@@ -19,6 +19,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 cv2.setNumThreads(1)
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # PyTorch's
+pytest_plugins = ["support.training_fixtures"]
 
 
 @pytest.fixture(scope="session")

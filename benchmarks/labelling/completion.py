@@ -7,7 +7,7 @@ import numpy as np
 from cbof.benchmarks.labelling.marks import Mark, Marks
 from cbof.model.tasks.pose.samples import is_on_a_face
 from cbof.runtime.images import read_photo, to_grey
-from cbof.runtime.inference.cells import without_overlaps
+from cbof.runtime.inference.cells import non_maximum_suppression
 from cbof.runtime.inference.detector import Detector
 from cbof.runtime.inference.estimator import PoseEstimator
 from cbof.runtime.tracking.search import whole_sweep
@@ -22,7 +22,7 @@ def unmarked(detector: Detector, student: PoseEstimator, marks: Marks) -> list[t
         image, known = to_grey(read_photo(photo)), np.reshape([x.head for x in heads], (-1, 3))
         tiles = whole_sweep(image.shape[1], image.shape[0], detector.coverage)
         seen = [x for tile in tiles for x in detector.detect(image, tile, _LEAST_SCORE)]
-        new = without_overlaps([x for x in seen if not is_on_a_face(x[0], known)])
+        new = non_maximum_suppression([x for x in seen if not is_on_a_face(x[0], known)])
         for square, _ in new:
             (answer,) = student.observe(image, [square], variant)
             x, y, side = answer.head

@@ -1,15 +1,13 @@
+"""Small data sets, and runs trained on them. Importing this needs no extra."""
+
 import cv2
 import numpy as np
 import pytest
-import scipy.io
-import torch
 
 from cbof.benchmarks.support.scenes import scene
 from cbof.runtime.geometry.boxes import Square
 from support.photos import write_classes
 from support.tools import cbof
-
-torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +27,8 @@ def poses(tmp_path_factory):
 @pytest.fixture(scope="session")
 def wider(tmp_path_factory):
     """Three photos in WIDER FACE's layout, and a fourth that is listed but absent."""
+    import scipy.io
+
     folder = tmp_path_factory.mktemp("wider")
     (images := folder / "WIDER_train" / "images" / "0--Parade").mkdir(parents=True)
     (folder / "wider_face_split").mkdir()
