@@ -1,6 +1,5 @@
 """CBoF beside its baselines for pose: one backbone and schedule, several seeds, unseen sizes."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,11 +9,11 @@ import typer
 
 from cbof.benchmarks.papers.report import beside, table
 from cbof.model.data.layouts import Dataset, read_data
-from cbof.model.tasks.pose.evaluation import evaluate, faces_to_test, open_network
+from cbof.model.tasks.pose.evaluation import evaluate, faces_to_test
 from cbof.model.tasks.registry import make_trainer
+from cbof.model.tasks.testing import open_network
 from cbof.model.training.checkpoint import LAST, Checkpoint
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.start import Recipe
 
 _TRAINED_AT, _TESTED_AT = (32, 48), (32, 40, 48, 64)
 ROWS: dict[str, dict[str, Any]] = {
@@ -27,11 +26,11 @@ ROWS: dict[str, dict[str, Any]] = {
 }
 
 
-def _trained(recipe: Recipe, data: Dataset) -> Path:
+def _trained(options: dict[str, Any], data: Dataset) -> Path:
     """Its final weights, so that nothing is chosen. A finished run is not run again."""
-    for _ in make_trainer(recipe, data, Cluster.join()).run():
+    for _ in make_trainer(options, data, Cluster.join()).run():
         pass
-    return recipe.out / LAST
+    return Path(options["out"], LAST)
 
 
 def main(
@@ -44,11 +43,11 @@ def main(
 ) -> None:
     cv2.setNumThreads(1)
     dataset, faces, rows = read_data(data, "pose"), faces_to_test(test)[0], []
-    recipe = Recipe(data, out, resolutions=_TRAINED_AT, width=width, epochs=epochs)
+    options = {"data": data, "resolutions": _TRAINED_AT, "width": width, "epochs": epochs}
     for number, (name, choices) in enumerate(ROWS.items()):
         errors = []
         for seed in range(seeds):
-            run = replace(recipe, out=out / f"row{number}-seed{seed}", seed=seed, **choices)
+            run = options | {"out": out / f"row{number}-seed{seed}", "seed": seed} | choices
             path = _trained(run, dataset)
             found = evaluate(*open_network(str(path)), faces, _TESTED_AT)
             errors.append([row.mean for row in found if row.band == "all"])

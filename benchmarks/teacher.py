@@ -12,7 +12,7 @@ import typer
 
 from cbof.benchmarks.support.peers import OpenTrack
 from cbof.model.data.published.wider import is_wider
-from cbof.model.tasks.pose.build import training_scenes
+from cbof.model.tasks.crops.negatives import training_scenes
 from cbof.runtime.files import atomic_path
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square

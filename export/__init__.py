@@ -1,6 +1,9 @@
 """Checkpoint -> one self-describing, verified ONNX file."""
 
+import sys
 from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -18,3 +21,15 @@ if not TYPE_CHECKING:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+class _Verb(ModuleType):
+    """So that `cbof.export(…)` works as `cbof.train(…)` does, though it names this package."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Path:
+        from cbof.export.verb import export_file
+
+        return export_file(*arguments, **options)
+
+
+sys.modules[__name__].__class__ = _Verb

@@ -7,15 +7,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from random import Random
 from types import SimpleNamespace
 from typing import NamedTuple
 
 import onnx
 from onnxruntime.quantization import QuantType, quantize_static
 
-from cbof.export.calibration import read_calibration
 from cbof.export.exporter import check_model_output, sealed, verified_graph
 from cbof.export.graph import INPUT, OUTPUT, stripped, to_plain
+from cbof.model.tasks.registry import TASKS
 from cbof.model.training.checkpoint import Checkpoint, checkpoint_file
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike, write_atomically
@@ -46,7 +47,7 @@ def export_int8(
     check_model_output(out, [checkpoint_file(checkpoint), calibration])
     loaded = Checkpoint.load(checkpoint)
     metadata, task = loaded.metadata, loaded.metadata.task
-    inputs, measure = read_calibration(Path(calibration), metadata)
+    inputs, measure, validation = TASKS[task].calibration(metadata, Path(calibration), Random(0))
     exact, _ = verified_graph(loaded.network, metadata, plain=False)
     model = _quantised(exact, inputs)
     model = to_plain(model) if plain else model
@@ -65,8 +66,7 @@ def export_int8(
                 f"int8 takes the error at {side} px from {before:.3g}{unit} to {error:.3g}{unit}, "
                 "so nothing was written: keep this model in fp32"
             )
-    ladder = tuple(replace(rung, error=float(f"{rung.error:.4g}")) for rung in rungs)
-    metadata = replace(metadata, ladder=ladder, precision="int8")
+    metadata = replace(metadata, ladder=tuple(rungs), precision="int8", validation=validation)
     write_atomically(out, sealed(model, metadata, runners[0]))
     return rows
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from cbof.benchmarks.labelling.marks import Mark, Marks
-from cbof.model.tasks.pose.samples import is_on_a_face
+from cbof.model.data.store import is_marked
 from cbof.runtime.images import read_photo, to_grey
 from cbof.runtime.inference.cells import non_maximum_suppression
 from cbof.runtime.inference.detector import Detector
@@ -22,11 +22,11 @@ def unmarked(detector: Detector, student: PoseEstimator, marks: Marks) -> list[t
         image, known = to_grey(read_photo(photo)), np.reshape([x.head for x in heads], (-1, 3))
         tiles = whole_sweep(image.shape[1], image.shape[0], detector.coverage)
         seen = [x for tile in tiles for x in detector.detect(image, tile, _LEAST_SCORE)]
-        new = non_maximum_suppression([x for x in seen if not is_on_a_face(x[0], known)])
+        new = non_maximum_suppression([x for x in seen if not is_marked(x[0], known)])
         for square, _ in new:
             (answer,) = student.observe(image, [square], variant)
             x, y, side = answer.head
             inside = 0 < x < image.shape[1] and 0 < y < len(image) and side < min(image.shape) / 2
-            if inside and answer.logit > _LEAST_LOGIT and not is_on_a_face(answer.head, known):
+            if inside and answer.logit > _LEAST_LOGIT and not is_marked(answer.head, known):
                 found.append((photo, Mark(answer.head, clear=False)))
     return found

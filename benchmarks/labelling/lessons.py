@@ -11,8 +11,8 @@ import numpy as np
 from cbof.benchmarks.labelling.features import Place, crop
 from cbof.benchmarks.labelling.marks import Mark, Marks
 from cbof.model.data.augment import degraded, log_uniform, shrunk
+from cbof.model.data.store import is_marked
 from cbof.model.synthetic.backdrops import in_front_of
-from cbof.model.tasks.pose.samples import is_on_a_face
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Image, read_photo
 from cbof.runtime.photo_files import read_layers
@@ -58,7 +58,7 @@ def non_heads(marks: Marks, count: int) -> list[Place]:
         if heads and random.random() < 0.6:
             beside = random.gauss(0, 1), random.gauss(1.2, 1.2), random.gauss(0, 0.3)
             square = random.choice(heads).moved(*beside)
-        if not is_on_a_face(square, np.reshape(heads, (-1, 3))):
+        if not is_marked(square, np.reshape(heads, (-1, 3))):
             places.append((photo, square))
     return places
 

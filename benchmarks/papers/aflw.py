@@ -8,7 +8,6 @@ from pathlib import Path
 from cbof.benchmarks.papers.report import beside, table
 from cbof.benchmarks.papers.runs import BASELINES, Runs, cbof
 from cbof.model.data.layouts import read_data
-from cbof.model.training.start import Recipe
 
 _SIZES, _TESTED_AT, _TARGET = (32, 64, 96), (64, 32), "aflw_yaw"
 _BASELINES = {"CNN": (14.50, 13.91), "GMP": (13.70, 12.83), "SPP": (12.37, 11.96)}
@@ -23,10 +22,9 @@ def tables(data: Path, out: Path, epochs: int = 4, backbone: str = "small") -> I
         x if x.split == "val" or zlib.crc32(x.photo.name.encode()) % 4 else replace(x, split="test")
         for x in faces.photos
     ]
-    recipe = Recipe(
-        data, out, target=[_TARGET], backbone=backbone, hidden=1000, batch=64, epochs=epochs
-    )
-    runs = Runs(recipe, replace(faces, photos=photos))
+    options = {"data": data, "out": out, "target": [_TARGET], "backbone": backbone}
+    options |= {"hidden": 1000, "batch": 64, "epochs": epochs}
+    runs = Runs(options, replace(faces, photos=photos))
     results = [
         (name, runs.across_sizes(BASELINES[name], _SIZES, _TESTED_AT), paper)
         for name, paper in _BASELINES.items()

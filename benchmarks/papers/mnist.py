@@ -7,7 +7,6 @@ from pathlib import Path
 from cbof.benchmarks.papers.report import beside, plot_by_codewords, table
 from cbof.benchmarks.papers.runs import BASELINES, Outcome, Runs, cbof
 from cbof.model.data.layouts import read_data
-from cbof.model.training.start import Recipe
 
 _SIZES = (20, 24, 28, 32, 36)
 _TABLE_1 = {
@@ -32,8 +31,9 @@ def tables(data: Path, out: Path, epochs: int = 6) -> Iterator[str]:
     digits = read_data(data, "classification")
     val = [item for item in digits.photos if item.split == "val"][:_WATCHED]
     digits = replace(digits, photos=[x for x in digits.photos if x.split != "val"] + val)
-    recipe = Recipe(data, out, backbone="A", hidden=1000, augment="shift", batch=128, epochs=epochs)
-    runs, rows = Runs(recipe, digits), []
+    options = {"data": data, "out": out, "backbone": "A", "hidden": 1000, "epochs": epochs}
+    options |= {"augment": "shift", "batch": 128}
+    runs, rows = Runs(options, digits), []
     results: list[tuple[str, Outcome, tuple[float | None, float, str]]] = [
         (f"CBoF{shape}", runs.run(_SIZES, _SIZES, **cbof(*shape)), paper)
         for shape, paper in _CBOF.items()
@@ -52,7 +52,7 @@ def tables(data: Path, out: Path, epochs: int = 6) -> Iterator[str]:
     ]
     yield table("Table 2: test error, %", ["Method", "28 px", "20 px", "Parameters"], rows)
 
-    short = Runs(replace(recipe, out=out / "figure-3", epochs=max(epochs // 3, 1)), digits)
+    short = Runs(options | {"out": out / "figure-3", "epochs": max(epochs // 3, 1)}, digits)
     curves = {
         level: {
             n: short.run([28], [28], **cbof(level, n // 4**level)).errors[28] for n in _CODEWORDS

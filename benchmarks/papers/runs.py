@@ -3,16 +3,15 @@
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cbof.model.data.layouts import Dataset
 from cbof.model.networks.photo_net import PhotoNet
-from cbof.model.tasks.photo.task import Pictures, error, truths
+from cbof.model.tasks.photo.task import Pictures, truths
 from cbof.model.tasks.registry import make_trainer
 from cbof.model.training.checkpoint import LAST, Checkpoint
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.start import Recipe, checksum
+from cbof.model.training.start import checksum
 from cbof.runtime.files import write_atomically
 
 _log = logging.getLogger("cbof")
@@ -38,21 +37,22 @@ def cbof(level: int, codewords: int) -> dict[str, Any]:
 
 
 class Runs:
-    """Every row shares `recipe`, and is tested with its final weights: nothing is chosen."""
+    """Every row shares `options`, and is tested with its final weights: nothing is chosen."""
 
-    def __init__(self, recipe: Recipe, data: Dataset) -> None:
-        self._recipe, self._data, self._checksum = recipe, data, checksum(data.photos)
+    def __init__(self, options: dict[str, Any], data: Dataset) -> None:
+        self._options, self._data, self._checksum = options, data, checksum(data.photos)
         self._test = [item for item in data.photos if item.split == "test"]
 
     def run(self, trained_at: Sequence[int], tested_at: Sequence[int], **row: Any) -> Outcome:
         words = [*map(str, row.values()), *map(str, trained_at)]
-        folder = self._recipe.out / "-".join(words)
-        recipe = replace(self._recipe, out=folder, resolutions=tuple(trained_at), **row)
-        path, key = folder / "test.json", repr((recipe.chosen(*_DECIDING), self._checksum))
+        folder = self._options["out"] / "-".join(words)
+        options = self._options | {"out": folder, "resolutions": trained_at} | row
+        deciding = {name: options[name] for name in _DECIDING if options.get(name) is not None}
+        path, key = folder / "test.json", repr((deciding, self._checksum))
         saved = json.loads(path.read_text()) if path.exists() else {}
         if saved.get("key") != key or not set(map(str, tested_at)) <= saved["errors"].keys():
             _log.info("Training %s", folder)
-            saved = {"key": key, **self._train_and_test(recipe, tested_at)._asdict()}
+            saved = {"key": key, **self._train_and_test(options, tested_at)._asdict()}
             write_atomically(path, json.dumps(saved).encode())
         return Outcome({int(side): x for side, x in saved["errors"].items()}, saved["parameters"])
 
@@ -66,14 +66,14 @@ class Runs:
         errors = {side: error for outcome in outcomes for side, error in outcome.errors.items()}
         return Outcome(errors, outcomes[0].parameters)
 
-    def _train_and_test(self, recipe: Recipe, tested_at: Sequence[int]) -> Outcome:
+    def _train_and_test(self, options: dict[str, Any], tested_at: Sequence[int]) -> Outcome:
         cluster = Cluster.join()
-        for _ in make_trainer(recipe, self._data, cluster).run():
+        for _ in make_trainer(options, self._data, cluster).run():
             pass
-        last = Checkpoint.load(recipe.out / LAST)
+        last = Checkpoint.load(options["out"] / LAST)
         assert isinstance(last.network, PhotoNet)
         network, metadata = last.network.to(cluster.device), last.metadata
         pictures = Pictures(self._test, metadata.preprocessing, tested_at)
         true = truths(self._test, metadata.class_names)
-        errors = {side: error(pictures.answers(side, network), true) for side in tested_at}
+        errors = {side: pictures.rung(side, network, true).error for side in tested_at}
         return Outcome(errors, network.parameters_after_backbone)

@@ -8,7 +8,6 @@ from cbof.benchmarks.papers.draws import drawn
 from cbof.benchmarks.papers.report import beside, table
 from cbof.benchmarks.papers.runs import BASELINES, Runs, cbof
 from cbof.model.data.layouts import read_data
-from cbof.model.training.start import Recipe
 
 _SIZES, _TESTED_AT = (179, 203, 227, 251, 275), (227, 179)
 _TABLE_3 = {
@@ -42,10 +41,9 @@ def tables(
     scenes, each_split = read_data(data, "classification"), []
     for seed in range(splits):
         photos = drawn(scenes.photos, seed, train=100, val=2, test=len(scenes.photos))
-        recipe = Recipe(
-            data, out / f"split-{seed + 1}", seed, backbone=backbone, hidden=1000, epochs=epochs
-        )
-        each_split.append(Runs(replace(recipe, augment="mirror"), replace(scenes, photos=photos)))
+        options = {"data": data, "out": out / f"split-{seed + 1}", "seed": seed}
+        options |= {"backbone": backbone, "hidden": 1000, "epochs": epochs, "augment": "mirror"}
+        each_split.append(Runs(options, replace(scenes, photos=photos)))
     rows = []
     for name, (sizes, figures) in _TABLE_3.items():
         errors = each_split[0].run(sizes, _SIZES, **cbof(0, 256)).errors

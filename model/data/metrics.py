@@ -6,12 +6,29 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.inference.metadata import Rung
 
 
 def angle_errors(predicted: ArrayLike, true: ArrayLike) -> NDArray[np.float64]:
     """Absolute differences in degrees, the short way round."""
     difference = np.asarray(predicted, np.float64) - np.asarray(true, np.float64)
     return np.abs((difference + 180) % 360 - 180)
+
+
+def measured_rung(resolution: int, errors: ArrayLike, spread_scale: float = 1.0) -> Rung:
+    """From each validation item's error. Its noise is the standard error of a difference."""
+    each = np.asarray(errors, np.float64)
+    error, noise = (float(f"{x:.5g}") for x in (each.mean(), (2 * each.var() / len(each)) ** 0.5))
+    return Rung(resolution, error, spread_scale, noise)
+
+
+def photo_errors(answers: ArrayLike, true: ArrayLike) -> NDArray[np.float64]:
+    """For each photo: 100 if its class is wrong and else 0, or its targets' mean absolute error."""
+    given, wanted = np.asarray(answers, np.float64), np.asarray(true)
+    errors = (
+        np.abs(given - wanted).mean(1) if wanted.ndim > 1 else 100.0 * (given.argmax(1) != wanted)
+    )
+    return np.asarray(errors, np.float64)
 
 
 def match_detections(

@@ -11,7 +11,9 @@ from itertools import accumulate
 from random import Random
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cbof.model.data.augment import log_uniform
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import PosedFace, Scene
 from cbof.runtime.crop import resample
@@ -19,6 +21,8 @@ from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.rotation import from_angles
 from cbof.runtime.images import Image, read_photo, to_grey
+
+Place = tuple[Image, Square]
 
 _CONTEXT = 2.4  # face sides kept around a boxed face: more than any augmented crop reaches
 _LARGEST_FACE = 160
@@ -137,6 +141,28 @@ class SceneSets:
     def some_photo(self, random: Random) -> tuple[SceneStore, int]:
         (store,) = random.choices(self.stores, self._photo_shares)
         return store, random.randrange(len(store))
+
+    def some_unmarked(self, random: Random) -> Place | None:
+        """A random square, often on or beside a person; None if it landed on a mark."""
+        scenes, index = self.some_photo(random)
+        image, squares = scenes.images[index], scenes.squares[index]
+        height, width = image.shape
+        if len(squares) and random.random() < 0.5:
+            x, y, side = squares[random.randrange(len(squares))].tolist()
+            x, y = x + side * random.gauss(0, 1), y + side * random.gauss(0.7, 1.5)
+            side = max(side * log_uniform(random, 0.3, 2), 14)
+        else:
+            x, y = random.uniform(0, width), random.uniform(0, height)
+            side = log_uniform(random, 14, 300)
+        square, inside = Square(x, y, side), 0 <= x <= width and 0 <= y <= height
+        return (image, square) if inside and not is_marked(square, squares) else None
+
+
+def is_marked(square: Square, marks: NDArray[np.float64]) -> bool:
+    """Whether it is too near some row (x, y, side) to be called background."""
+    x, y, side = square
+    reach = np.abs(marks[:, :2] - (x, y)).max(1) / np.maximum(marks[:, 2], side)
+    return bool(((reach < 0.6) & (np.abs(np.log(marks[:, 2] / side)) < 0.85)).any())
 
 
 def _grey_scene(scene: Scene) -> Image:

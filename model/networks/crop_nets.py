@@ -1,4 +1,4 @@
-"""The pose network."""
+"""Networks that answer for a crop, and the pose network."""
 
 import torch
 from torch import Tensor, nn
@@ -6,8 +6,7 @@ from torch import Tensor, nn
 from cbof.model.layers.baselines import make_pooling
 from cbof.model.layers.blocks import Network, Residual, small_block
 from cbof.runtime.errors import CbofError
-
-_MIRROR_SIGNS = (1.0, -1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, 1.0)
+from cbof.runtime.inference import pose_row
 
 
 class CropNet(Network):
@@ -91,11 +90,7 @@ class CropNet(Network):
 
 
 class PoseNet(CropNet):
-    """Grey crops of a face -> N x 10.
-
-    A row holds R's first two columns (6), the correction to the face's square (right, down,
-    log scale), and the logit that this is a face.
-    """
+    """Grey crops of a face, of any size -> the rows that `pose_row` describes."""
 
     def __init__(
         self,
@@ -107,8 +102,8 @@ class PoseNet(CropNet):
         blocks: int = 2,
         mirrored: bool = False,
     ) -> None:
-        frontal = torch.tensor([1.0, 0, 0, 0, 1, 0, 0, 0, 0, 0])
+        frontal = torch.tensor(pose_row.FRONTAL)
         super().__init__(frontal, width, codewords, grid, hidden, pooling, blocks, mirrored)
 
     def _in_the_mirror(self, rows: Tensor) -> Tensor:
-        return rows * rows.new_tensor(_MIRROR_SIGNS)
+        return rows * rows.new_tensor(pose_row.MIRROR_SIGNS)

@@ -19,7 +19,8 @@ class Batches:
             raise CbofError(f"--batch must be at least 2 for each process, not {batch} in all")
         total = sum(1 / side for side in resolutions) * cluster.processes
         self.counts = [max(round(batch / side / total), 1) for side in resolutions]
-        self._items, self._seed, self._cluster = items, seed, cluster
+        self.items, self.resolutions = items, resolutions
+        self._seed, self._cluster = seed, cluster
         self._order = (-1, np.arange(0))
         self.steps_per_epoch = -(-items // (sum(self.counts) * cluster.processes))
 
@@ -27,7 +28,7 @@ class Batches:
         """This process's items for each resolution."""
         epoch, position = divmod(step, self.steps_per_epoch)
         if self._order[0] != epoch:
-            self._order = epoch, np.random.default_rng([self._seed, epoch]).permutation(self._items)
+            self._order = epoch, np.random.default_rng([self._seed, epoch]).permutation(self.items)
         count, turn = sum(self.counts), position * self._cluster.processes + self._cluster.rank
         taken = self._order[1].take(np.arange(count) + turn * count, mode="wrap")
         return [part.tolist() for part in np.split(taken, np.cumsum(self.counts)[:-1])]

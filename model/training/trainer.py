@@ -52,16 +52,17 @@ class Settings:
     seed: int
     resolutions: tuple[int, ...]
     data_checksum: str
+    validation_checksum: str
     weight_decay: float = 0.05
     warm_up: int = 0  # first epochs, in which only the head learns
     optimiser: str = "muon"
-    choices: dict[str, Any] = field(default_factory=dict)  # of the network and the augmentation
+    choices: dict[str, Any] = field(default_factory=dict)  # the rest of the config, and the network
 
     def to_record(self) -> dict[str, Any]:
         fields = asdict(self)
         rates = {f"{part}_rate": rate for part, rate in fields.pop("rates").items()}
-        choices = fields.pop("choices")
-        record: dict[str, Any] = json.loads(json.dumps(fields | rates | choices))
+        choices, resolved = fields.pop("choices"), fields | rates
+        record: dict[str, Any] = json.loads(json.dumps(resolved | choices | resolved))
         return record
 
 
@@ -100,6 +101,7 @@ class Trainer:
             settings.to_record()
             | {"processes": cluster.processes, "precision": self.cluster.precision},
             coverage=task.coverage,
+            validation=settings.validation_checksum,
         )
         # Tensors, so that one dictionary of them is all that a resumed run needs.
         self._step, self._first_loss = torch.tensor(0), torch.tensor(0.0)

@@ -54,7 +54,7 @@ class Classifier:
         self._metadata = metadata = self.model.metadata
         self.classes, self.resolutions = metadata.class_names, tuple(sorted(metadata.resolutions))
         self._fixed = None if resolution is None else metadata.checked(resolution)
-        self._count = 0
+        self._best, self._count = Ladder(metadata.variants("")).best().resolution, 0
         if self._budget:
             self._chooser  # noqa: B018 - timed now, so that the first frame does not wait
 
@@ -114,7 +114,7 @@ class Classifier:
             prediction = self._look(image, self._chooser.choose(started, budget_ms / 1000))
             ended = self._chooser.finish()
         else:
-            prediction = self._look(image, self._fixed or self._metadata.most_accurate)
+            prediction = self._look(image, self._fixed or self._best)
             ended = perf_counter()
         return Result.of(frame, image, started, ended, budget_ms, [], prediction)
 

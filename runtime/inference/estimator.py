@@ -20,8 +20,6 @@ from cbof.runtime.inference.observation import Observation, of_face, of_head, pr
 from cbof.runtime.limits import MAX_FACES
 from cbof.runtime.scheduling.ladder import Ladder, Variant
 
-# Two variants' errors on a thousand validation faces differ by this share through chance alone.
-VALIDATION_NOISE = 0.03
 HEAD_CROP_GAIN = 1.6  # its crop is wider for its box than a face's, so it has use for more pixels
 _BATCH = 16
 _DOUBLES = np.dtype(np.float64)
@@ -67,7 +65,7 @@ class PoseEstimator:
         self.ladder = tuple(sorted(metadata.ladder, key=lambda rung: rung.resolution))
         self.resolutions = tuple(rung.resolution for rung in self.ladder)
         self.variants = {x.resolution: x for x in metadata.variants(self.name)}
-        self._rungs = Ladder(self.variants.values(), VALIDATION_NOISE)
+        self._rungs = Ladder(self.variants.values())
         self._spread_scales = {rung.resolution: rung.spread_scale for rung in self.ladder}
         self._preprocessing = metadata.preprocessing
 
@@ -81,7 +79,7 @@ class PoseEstimator:
         squares = _squares(boxes, image)
         if resolution is None:
             gain = HEAD_CROP_GAIN if self.takes_heads else 1
-            runs = groupby(squares, lambda square: self._rungs.suited_to(square.side * gain)[-1])
+            runs = groupby(squares, lambda square: self._rungs.best(square.side * gain))
             return [pose for best, run in runs for pose in self._poses(image, list(run), best)]
         if type(resolution) is not int or resolution not in self.resolutions:
             resolution = self.model.metadata.checked(resolution)

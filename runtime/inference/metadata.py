@@ -24,6 +24,8 @@ ERROR_UNITS: dict[Task, str] = {
     "classification": "%",
     "regression": "",  # the mean absolute error, in the targets' own units
 }
+# For a file that states no noise: that of a thousand faces, as a share of the error.
+_USUAL_NOISE = {"pose": 0.03, "head": 0.03}
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Rung:
     error: float  # in its task's `ERROR_UNITS`
     # A head model's spread times this is its uncertainty. It is measured on validation data.
     spread_scale: float = 1.0
+    noise: float | None = None  # by how much two such errors differ through chance alone
 
 
 @dataclass(frozen=True)
@@ -52,27 +55,25 @@ class Metadata:
     validated: bool = True  # false: the ladder's errors were never measured, and are zero
     precision: Literal["fp32", "int8"] = "fp32"  # of the convolutions
     coverage: Coverage | None = None  # a detector's
+    validation: str | None = None  # the checksum of the data that the ladder was measured on
     format_version: int = FORMAT_VERSION  # of the file that it was read from
 
     @property
     def resolutions(self) -> tuple[int, ...]:
         return tuple(rung.resolution for rung in self.ladder)
 
-    @property
-    def most_accurate(self) -> int:
-        """Of equals, the smallest; where nothing was measured, the largest."""
-        if not self.validated:
-            return max(self.resolutions)
-        return min(self.ladder, key=lambda rung: (rung.error, rung.resolution)).resolution
-
     def variants(self, name: str) -> list[Variant]:
         """Where nothing was measured, a larger resolution is taken to be better."""
+        share = _USUAL_NOISE.get(self.task, 0.0)
         return [
             Variant(
-                name, side, x.error if self.validated else 1 / side, (self.parameters + 1) * side**2
+                name,
+                rung.resolution,
+                rung.error if self.validated else 1 / rung.resolution,
+                (self.parameters + 1) * rung.resolution**2,
+                share * rung.error if rung.noise is None else rung.noise,
             )
-            for x in self.ladder
-            for side in [x.resolution]
+            for rung in self.ladder
         ]
 
     def checked(self, resolution: int) -> int:
@@ -106,7 +107,12 @@ class Metadata:
         scales = {name: tuple(wanted.get(name, ())) for name in ("mean", "deviation")}
         preprocessing = Preprocessing(**wanted | scales)
         ladder = tuple(
-            Rung(int(x["resolution"]), float(x["error"]), float(x.get("spread_scale", 1)))
+            Rung(
+                int(x["resolution"]),
+                float(x["error"]),
+                float(x.get("spread_scale", 1)),
+                None if x.get("noise") is None else abs(float(x["noise"])),
+            )
             for x in fields.pop("ladder")
         )
         if stated := fields.pop("coverage", None):
@@ -117,7 +123,7 @@ class Metadata:
         smallest = 1 if fields["task"] == "detector" else SMALLEST_RESOLUTION
         if not ladder or not all(
             smallest <= rung.resolution <= LARGEST_RESOLUTION
-            and math.isfinite(rung.error + rung.spread_scale)
+            and math.isfinite(rung.error + rung.spread_scale + (rung.noise or 0))
             for rung in ladder
         ):
             raise ValueError("the ladder is empty or out of range")

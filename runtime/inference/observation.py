@@ -8,7 +8,7 @@ from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import face_of, facing, head_of
 from cbof.runtime.geometry.rotation import Quaternion
 from cbof.runtime.images import Image
-from cbof.runtime.inference import head_row
+from cbof.runtime.inference import head_row, pose_row
 from cbof.runtime.inference.head_row import Turns
 from cbof.runtime.scheduling.ladder import Variant
 
@@ -48,7 +48,8 @@ def probability(logit: float) -> float:
 def of_face(row: list[float], given: Square, crop: Image, variant: Variant) -> Observation:
     if not math.isfinite(sum(row)):
         return _nothing(head_of(given, rotation.IDENTITY), crop, variant)
-    face, pose, logit = _corrected(given, row[6:9]), rotation.from_6d(row[:6]), row[9]
+    face, logit = _corrected(given, row[pose_row.CORRECTION]), row[pose_row.IS_FACE]
+    pose = rotation.from_6d(row[pose_row.ROTATION])
     growth = 1 + (_SMALL_FACE / face.side) ** 2 + _PROFILE * (1 - facing(pose))
     uncertainty = variant.error * growth * (1 + _DOUBT * probability(-logit))
     return Observation(

@@ -1,5 +1,6 @@
 """The ways to answer for one subject, from the cheapest to the most accurate."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -15,15 +16,16 @@ class Variant(NamedTuple):
     resolution: int
     error: float  # on validation data
     work: float  # orders variants by cost, the same on every run
+    noise: float = 0.0  # by how much two such errors differ through chance alone
 
 
 class Ladder:
-    """A dearer variant is a rung only if its error is lower by more than the share `margin`."""
+    """A dearer variant is a rung only if its error is lower by more than the noise."""
 
-    def __init__(self, variants: Iterable[Variant], margin: float = 0.0) -> None:
+    def __init__(self, variants: Iterable[Variant]) -> None:
         self.variants = tuple(sorted(variants, key=lambda x: (x.work, x.error)))
         self._up_to = {
-            limit: _worthwhile((x for x in self.variants if x.resolution <= limit), margin)
+            limit: _worthwhile(x for x in self.variants if x.resolution <= limit)
             for limit in sorted({x.resolution for x in self.variants}, reverse=True)
         }
         self._smallest = self._up_to[min(self._up_to)]
@@ -37,10 +39,14 @@ class Ladder:
                 return rungs
         return self._smallest
 
+    def best(self, side: float = math.inf) -> Variant:
+        """What a subject of this size gets when time is no object."""
+        return self.suited_to(side)[-1]
 
-def _worthwhile(variants: Iterable[Variant], margin: float) -> tuple[Variant, ...]:
+
+def _worthwhile(variants: Iterable[Variant]) -> tuple[Variant, ...]:
     rungs: list[Variant] = []
     for variant in variants:
-        if not rungs or variant.error < rungs[-1].error * (1 - margin):
+        if not rungs or variant.error < rungs[-1].error - rungs[-1].noise:
             rungs.append(variant)
     return tuple(rungs)

@@ -7,7 +7,7 @@ from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import FACE_SHARE, face_of
 from cbof.runtime.geometry.rotation import Quaternion
 from cbof.runtime.images import Image
-from cbof.runtime.inference.estimator import HEAD_CROP_GAIN, VALIDATION_NOISE, PoseEstimator
+from cbof.runtime.inference.estimator import HEAD_CROP_GAIN, PoseEstimator
 from cbof.runtime.inference.observation import Observation
 from cbof.runtime.scheduling.ladder import Ladder, Variant
 
@@ -47,8 +47,13 @@ class Networks:
 
 
 def _ladder(estimators: list[PoseEstimator], resolution: int | None) -> Ladder | None:
+    if len({x.model.metadata.validation for x in estimators} - {None}) > 1:
+        raise CbofError(
+            f"{' and '.join(x.name for x in estimators)} were validated on different data, so "
+            "their errors cannot tell which is better: name one of them"
+        )
     variants = [variant for estimator in estimators for variant in estimator.variants.values()]
     if variants and resolution:
         nearest = min((x.resolution for x in variants), key=lambda side: abs(side - resolution))
         variants = [variant for variant in variants if variant.resolution == nearest]
-    return Ladder(variants, VALIDATION_NOISE) if variants else None
+    return Ladder(variants) if variants else None

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
+    from cbof.model.tasks.verbs import evaluate as evaluate
+    from cbof.model.tasks.verbs import train as train
     from cbof.runtime.errors import CbofError
     from cbof.runtime.inference.classifier import Classifier
     from cbof.runtime.inference.estimator import Pose, PoseEstimator
@@ -43,6 +45,11 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        # These three need the `train` extra, so `import *` leaves them out.
+        if name in ("train", "evaluate"):
+            return getattr(import_module("cbof.model.tasks.verbs"), name)
+        if name == "export":
+            return import_module("cbof.export")
         if name not in _HOMES:
             raise AttributeError(f"module 'cbof' has no attribute {name!r}")
         return getattr(import_module(f"cbof.runtime.{_HOMES[name]}"), name)

@@ -11,7 +11,6 @@ from cbof.benchmarks.papers.draws import drawn
 from cbof.benchmarks.papers.report import beside
 from cbof.benchmarks.papers.tdp_split import Protocol, Split
 from cbof.model.data.layouts import read_data
-from cbof.model.training.start import Recipe
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +29,7 @@ def test_ours_stands_beside_the_papers():
 
 
 def test_a_finished_row_is_not_trained_again(shapes, photos, tmp_path, monkeypatch):
-    recipe = Recipe(shapes, tmp_path, backbone="A", hidden=8, epochs=2)
+    recipe = {"data": shapes, "out": tmp_path, "backbone": "A", "hidden": 8, "epochs": 2}
     table = runs.Runs(recipe, replace(read_data(shapes), photos=photos))
     first = table.across_sizes("flatten", (20, 24, 28), (28, 20))
     assert (list(first.errors), first.parameters) == ([28, 20], 1024 * 8 + 8 + 8 * 3 + 3)

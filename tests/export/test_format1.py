@@ -8,7 +8,7 @@ import pytest
 
 from cbof import CbofError, HeadTracker, PoseEstimator
 from cbof.export import export
-from cbof.model.tasks.pose.evaluation import open_network
+from cbof.model.tasks.testing import open_network
 from support.tools import ROOT
 from support.training import train
 

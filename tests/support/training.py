@@ -3,12 +3,11 @@
 from cbof.model.data.layouts import read_data
 from cbof.model.tasks.registry import make_trainer
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.start import Recipe
 
 
 def trainer(data, out, **options):
-    recipe = Recipe(data, out, **options)
-    return make_trainer(recipe, read_data(data, targets=recipe.target or ()), Cluster())
+    dataset = read_data(data, targets=options.get("target", ()))
+    return make_trainer({"data": data, "out": out} | options, dataset, Cluster())
 
 
 def train(data, out, **options):

@@ -9,7 +9,6 @@ import numpy as np
 
 from cbof.model.data.augment import degraded, log_uniform, shrunk
 from cbof.model.data.store import FaceStore, SceneSets, SceneStore
-from cbof.model.tasks.pose.samples import non_face_place
 from cbof.runtime.crop import Preprocessing, resample
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
@@ -121,7 +120,7 @@ class Mosaics:
 
     def _paste(self, window: Mosaic, portraits: FaceStore, random: Random) -> None:
         """Blend in a portrait or, so that the blend itself says nothing, a non-face."""
-        place = non_face_place(self._scenes, random) if random.random() < 0.3 else None
+        place = self._scenes.some_unmarked(random) if random.random() < 0.3 else None
         index = random.choices(range(len(portraits)), cum_weights=self._portrait_weights)[0]
         image, source = place or (portraits.images[index], portraits.squares[index])
         height, width = window.grey.shape

@@ -1,7 +1,8 @@
 """A head model's error on labelled heads, through the same crop as in flight."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
@@ -9,16 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbof.model.data.items import PosedHead
-from cbof.model.data.metrics import angle_errors
+from cbof.model.data.layouts import read_data
+from cbof.model.data.metrics import angle_errors, measured_rung
+from cbof.model.data.splits import to_test, train_and_val
 from cbof.model.tasks.head.samples import PREPROCESSING, Sampler
 from cbof.model.tasks.head.store import HeadStore
+from cbof.model.tasks.testing import Calibration, Infer, Report, some
+from cbof.model.training.start import checksum
 from cbof.runtime.geometry import rotation
-from cbof.runtime.geometry.rotation import Quaternion
-from cbof.runtime.images import Floats
+from cbof.runtime.geometry.rotation import AngleOrder, Quaternion
 from cbof.runtime.inference import head_row
 from cbof.runtime.inference.metadata import Metadata, Rung
 
-Infer = Callable[[Floats], Floats]
 Column = NDArray[np.float64]
 
 _BATCH = 100
@@ -48,33 +51,48 @@ class Errors(NamedTuple):
         )
 
 
-def measure_errors(network: Infer, store: HeadStore, resolution: int, scale: float = 1) -> Errors:
+def measure_errors(infer: Infer, store: HeadStore, resolution: int, scale: float = 1) -> Errors:
     sampler, answers = Sampler(None), []
     for start in range(0, len(store), _BATCH):
         crops = [
             sampler.cut(store.images[index], store.squares[index], resolution, Random(index))
             for index in range(start, min(start + _BATCH, len(store)))
         ]
-        rows = network(np.stack(list(map(PREPROCESSING.to_input, crops)))[:, None]).tolist()
+        rows = infer(np.stack(list(map(PREPROCESSING.to_input, crops)))[:, None]).tolist()
         answers += [head_row.Turns.of(row, scale).likeliest() for row in rows]
     return Errors.of(store.heads, answers)
 
 
-def measure_rung(network: Infer, store: HeadStore, resolution: int) -> Rung:
-    errors = measure_errors(network, store, resolution)
+def measure_rung(infer: Infer, store: HeadStore, resolution: int) -> Rung:
+    errors = measure_errors(infer, store, resolution)
     scale = np.quantile(errors.yaw / (errors.uncertainty + 1e-6), _WITHIN_UNCERTAINTY)
-    return Rung(resolution, round(float(errors.rotation.mean()), 3), round(float(scale), 3))
+    return measured_rung(resolution, errors.rotation, round(float(scale), 3))
 
 
-def evaluate_heads(
-    network: Infer, metadata: Metadata, heads: Sequence[PosedHead], sizes: Sequence[int]
-) -> list[dict[str, Any]]:
+def report(
+    infer: Infer, metadata: Metadata, data: Path, sizes: Sequence[int], angles: AngleOrder | None
+) -> Report:
+    heads, which = to_test(read_data(data, "head", (), angles).heads)
     store, rows = HeadStore(heads), []
     for side in sizes:
         nearest = min(metadata.ladder, key=lambda rung: abs(rung.resolution - side))
-        errors = measure_errors(network, store, side, nearest.spread_scale)
+        errors = measure_errors(infer, store, side, nearest.spread_scale)
         rows += [{"resolution": side} | row for row in by_band(heads, errors)]
-    return rows
+    units = "errors are in degrees, and shares in percent"
+    return Report(f"{len(heads)} heads of {data}, {which}; {units}", rows)
+
+
+def calibration(metadata: Metadata, data: Path, random: Random) -> Calibration:
+    train, val = train_and_val(read_data(data, "head").heads, data)
+    store, held_out, sides = HeadStore(some(train, random)), HeadStore(val), metadata.resolutions
+    inputs = [
+        Sampler(None).posed(store, index, side, random).crop[None, None]
+        for index in range(len(store))
+        for side in sides
+    ]
+    return Calibration(
+        inputs, lambda infer: [measure_rung(infer, held_out, x) for x in sides], checksum(val)
+    )
 
 
 def by_band(heads: Sequence[PosedHead], errors: Errors) -> list[dict[str, Any]]:

@@ -1,13 +1,13 @@
 """Augmented crops for the head network, with what it should answer."""
 
 from random import Random
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from cbof.model.data.augment import degraded, log_uniform, misplaced
 from cbof.model.data.store import SceneSets
+from cbof.model.tasks.crops.sample import Sample
 from cbof.model.tasks.head.store import HeadStore
 from cbof.runtime.crop import Preprocessing, resample
 from cbof.runtime.geometry import rotation
@@ -21,14 +21,6 @@ _DISTANT_SHARE = 0.35
 _MOTTLE = cv2.GaussianBlur(
     np.random.default_rng(0).integers(0, 256, (512, 512), np.uint8), (0, 0), 1.2
 )
-
-
-class Sample(NamedTuple):
-    crop: Floats
-    is_head: bool
-    correction: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    rotation: Quaternion | None = None
-    uncertainty: float = 0.0  # of the label
 
 
 class Sampler:

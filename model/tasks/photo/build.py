@@ -1,58 +1,58 @@
-"""Recipes for a classifier or a regression, by gradient descent or by TDP."""
+"""From a user's data and choices to a classifier's or a regression's run."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from cbof.model.data.faults import read_each
 from cbof.model.data.items import Labelled
 from cbof.model.data.layouts import Dataset
 from cbof.model.data.splits import train_and_val
 from cbof.model.networks.backbones import OWN_BACKBONES, Backbone, TimmBackbone
 from cbof.model.networks.photo_net import PhotoNet
-from cbof.model.tasks.photo.task import PhotoTask, Pictures, truths
-from cbof.model.tasks.tdp.fit import fit_network
+from cbof.model.tasks.photo.config import BackboneConfig, PhotoConfig
+from cbof.model.tasks.photo.task import PhotoTask
 from cbof.model.tdp.network import TdpNet
-from cbof.model.tdp.pooling import TaskDrivenPooling
-from cbof.model.training import run_folder
-from cbof.model.training.checkpoint import BEST, Checkpoint
+from cbof.model.training.checkpoint import Checkpoint
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.start import CODEBOOK, SCHEDULE, Recipe, checksum, given
-from cbof.model.training.trainer import Trainer, same_run
+from cbof.model.training.start import (
+    credits,
+    settings,
+    starting_checkpoint,
+)
+from cbof.model.training.trainer import Trainer
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.errors import CbofError
-from cbof.runtime.inference.metadata import PHOTO_TASKS, Metadata
+from cbof.runtime.inference.metadata import PHOTO_TASKS
 
-_BACKBONE = ("backbone", "backbone_weights", "width")
 _SHAPE = ("pooling", "codewords", "grid", "depths", "hidden", "dropout")
-_TDP = ("lam", "gamma", "mu")
 _WHOLE_MAP = ("flatten", "max", "average", "conv-max")
 # The default length of a run, in photos seen, and its bounds in epochs.
 _FROM_SCRATCH, _PRETRAINED = (60_000, 10, 150), (10_000, 5, 30)
 
 
-def photo_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
-    options = ("resolutions", "target", "augment", *_SHAPE, *CODEBOOK, *SCHEDULE)
-    recipe.allow(f"this {data.task}", *options, *(() if recipe.init else _BACKBONE))
-    start = recipe.start(*PHOTO_TASKS)
-    train, val, names = _split(recipe, data)
-    arguments, resolutions = _backbone_arguments(recipe, data, start)
-    if recipe.pooling == "flatten" and not recipe.resolutions:
+def photo_trainer(config: PhotoConfig, data: Dataset, cluster: Cluster) -> Trainer:
+    start = starting_checkpoint(config, *PHOTO_TASKS)
+    train, val, names = split_photos(config.data, data, config.target)
+    arguments, usual = backbone_arguments(config, data, start, config.width)
+    resolutions = config.resolutions or usual
+    if config.pooling == "flatten" and not config.resolutions:
         resolutions = resolutions[len(resolutions) // 2 :][:1]
-    torch.manual_seed(recipe.seed)
-    shape = arguments | recipe.chosen(*_SHAPE)
+    torch.manual_seed(config.seed)
+    shape = arguments | config.chosen(*_SHAPE)
     network = PhotoNet(len(names), resolution=resolutions[0], **shape)
-    preprocessing = _prepare(network, resolutions, start)
+    preprocessing = prepare_backbone(network, resolutions, start)
     pretrained = start is not None or isinstance(network.backbone, TimmBackbone)
     photos, fewest, most = _PRETRAINED if pretrained else _FROM_SCRATCH
     # Any change to a photo might change the number that a regression should learn.
-    augmentation = recipe.augment or ("crop" if data.task == "classification" else "none")
-    choices = {"augment": augmentation, "codebook_init": recipe.codebook_init or "kmeans"}
-    settings = recipe.settings(
-        [*train, *val],
+    augmentation = config.augment or ("crop" if data.task == "classification" else "none")
+    chosen = settings(
+        config,
+        train,
+        val,
         resolutions,
-        network.arguments | choices,
+        network.arguments | {"augment": augmentation},
         epochs=min(max(-(-photos // len(train)), fewest), most),
         batch=32,
         learning_rate=2e-3 if pretrained else 3e-3,
@@ -60,79 +60,48 @@ def photo_trainer(recipe: Recipe, data: Dataset, cluster: Cluster) -> Trainer:
         warm_up=int(pretrained),
         optimiser="adam" if pretrained else "muon",
     )
-    sizes = resolutions, augmentation, settings.batch, recipe.seed
+    sizes = resolutions, augmentation, chosen.batch, config.seed
     task = PhotoTask(train, val, names, preprocessing, *sizes, cluster)
-    task.start(network.to(cluster.device), recipe.codebook_init != "random", recipe.seed)
-    return Trainer(task, network, settings, recipe.out, recipe.credits(start), cluster)
+    task.start(network.to(cluster.device), config.codebook_init != "random", config.seed)
+    return Trainer(task, network, chosen, config.out, credits(config, start), cluster)
 
 
-def fit_tdp(recipe: Recipe, data: Dataset, cluster: Cluster) -> Metadata:
-    """Fit a TDP classifier and save it, unless the run's folder holds it already."""
-    if data.task != "classification" or cluster.processes > 1:
-        raise CbofError("TDP fits a classifier, in one process")
-    options = ("resolutions", "pooling", "svm_cost", *_TDP)
-    recipe.allow("this TDP classifier", *options, *(() if recipe.init else _BACKBONE[:2]))
-    start = recipe.start(*PHOTO_TASKS)
-    if not start and (recipe.backbone or "small").lower() in OWN_BACKBONES:
-        raise CbofError("TDP needs a trained backbone: give one of timm's as --backbone, or --init")
-    train, val, names = _split(recipe, data)
-    arguments, resolutions = _backbone_arguments(recipe, data, start)
-    tdp, cost = TaskDrivenPooling(**recipe.chosen(*_TDP)), given(recipe.svm_cost, 1.0)
-    settings = {"pooling": "tdp", "resolutions": list(resolutions), "svm_cost": cost}
-    settings |= {name: getattr(tdp, name) for name in _TDP} | {"backbone": arguments["backbone"]}
-    settings |= {"data_checksum": checksum([*train, *val])} | recipe.starting_files()
-    if done := same_run(recipe.out, settings):
-        return done.metadata
-    network = TdpNet(
-        len(names), resolution=resolutions[0], lam=tdp.lam, gamma=tdp.gamma, **arguments
-    )
-    preprocessing = _prepare(network, resolutions, start)
-    pictures = read_each(lambda part: Pictures(part, preprocessing, resolutions), (train, val))
-    parts = list(zip(pictures, (truths(train, names), truths(val, names)), strict=True))
-    network.to(cluster.device).eval()
-    ladder = fit_network(network, tdp, parts[0], parts[1], resolutions, cost)
-    parameters = sum(x.numel() for x in (*network.parameters(), network.weights, network.bias))
-    metadata = Metadata(
-        data.task, preprocessing, ladder, *recipe.credits(start), names, parameters, settings
-    )
-    Checkpoint(network, metadata).save(recipe.out / BEST)
-    run_folder.write_settings(recipe.out, metadata)
-    return metadata
-
-
-def _split(recipe: Recipe, data: Dataset) -> tuple[list[Labelled], list[Labelled], tuple[str, ...]]:
-    train, val = train_and_val(data.photos, recipe.data)
-    if recipe.target:
-        return train, val, tuple(recipe.target)
+def split_photos(
+    path: Path, data: Dataset, targets: Sequence[str] | None = None
+) -> tuple[list[Labelled], list[Labelled], tuple[str, ...]]:
+    train, val = train_and_val(data.photos, path)
+    if targets:
+        return train, val, tuple(targets)
     names = tuple(sorted({item.label for item in train}))
     if unseen := sorted({item.label for item in data.photos}.difference(names)):
-        raise CbofError(f"class {unseen[0]!r} has no photo to train on in {recipe.data}")
+        raise CbofError(f"class {unseen[0]!r} has no photo to train on in {path}")
     if len(names) < 2:
-        raise CbofError(f"a classifier needs two classes, and {recipe.data} has only {names[0]!r}")
+        raise CbofError(f"a classifier needs two classes, and {path} has only {names[0]!r}")
     return train, val, names
 
 
-def _backbone_arguments(
-    recipe: Recipe, data: Dataset, start: Checkpoint | None
+def backbone_arguments(
+    config: BackboneConfig, data: Dataset, start: Checkpoint | None, width: int | None = None
 ) -> tuple[dict[str, Any], tuple[int, ...]]:
-    """And the resolutions, whose default depends on the backbone."""
+    """And the resolutions that suit it."""
     if start:
         arguments = {x: start.network.arguments[x] for x in ("backbone", "channels", "width")}
-        return arguments, recipe.resolutions or start.metadata.resolutions
-    name = recipe.backbone or "small"
-    if recipe.width and name.lower() != "small":
+        return arguments, start.metadata.resolutions
+    name = config.backbone or "small"
+    if width and name.lower() != "small":
         raise CbofError(f"--width is for the small backbone, not {name}")
     if name.lower() not in OWN_BACKBONES:
-        arguments = {"backbone": name, "weights": recipe.backbone_weights or True}
-        return arguments, recipe.resolutions or (128, 176, 224)
-    if recipe.backbone_weights:
+        arguments = {"backbone": name, "weights": config.backbone_weights or True}
+        return arguments, (128, 176, 224)
+    if config.backbone_weights:
         raise CbofError("--backbone-weights is for a timm backbone: for one of ours, use --init")
     digits = data.layout == "MNIST"
-    arguments = {"backbone": name.lower(), "channels": 1 if digits else 3, **recipe.chosen("width")}
-    return arguments, recipe.resolutions or ((20, 28, 36) if digits else (48, 64, 96))
+    arguments = {"backbone": name.lower(), "channels": 1 if digits else 3}
+    arguments |= {"width": width} if width else {}
+    return arguments, ((20, 28, 36) if digits else (48, 64, 96))
 
 
-def _prepare(
+def prepare_backbone(
     network: PhotoNet | TdpNet, resolutions: Sequence[int], start: Checkpoint | None
 ) -> Preprocessing:
     """Check the resolutions, take the start's backbone, and say how it wants its input."""

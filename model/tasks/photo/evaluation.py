@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from random import Random
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cbof.model.data.faults import read_each
 from cbof.model.data.items import Labelled
 from cbof.model.data.layouts import read_data
-from cbof.model.data.splits import to_test
+from cbof.model.data.metrics import measured_rung, photo_errors
+from cbof.model.data.splits import to_test, train_and_val
 from cbof.model.tasks.photo.task import truths
-from cbof.model.tasks.pose.evaluation import Infer
+from cbof.model.tasks.testing import Calibration, Infer, Report, some
+from cbof.model.training.start import checksum
 from cbof.runtime.errors import CbofError, first_line
-from cbof.runtime.inference.metadata import Metadata
+from cbof.runtime.geometry.rotation import AngleOrder
+from cbof.runtime.inference.metadata import Metadata, Rung
 
 
 def photos_to_test(data: Path, metadata: Metadata) -> tuple[list[Labelled], str]:
@@ -32,31 +37,55 @@ def known_photos(data: Path, metadata: Metadata) -> Sequence[Labelled]:
 
 
 def evaluate_photos(
-    network: Infer,
-    metadata: Metadata,
-    photos: Sequence[Labelled],
-    resolutions: Sequence[int],
+    infer: Infer, metadata: Metadata, photos: Sequence[Labelled], resolutions: Sequence[int]
 ) -> list[dict[str, float]]:
     """For each resolution: the percentage wrong, or each target's mean absolute error."""
-    prepare, names = metadata.preprocessing, metadata.class_names
-    regression, answers = metadata.task == "regression", []
-    for image in read_each(Labelled.picture, photos):
-        for side in resolutions:
+    names, rows = metadata.class_names, []
+    true = truths(photos, names).numpy()
+    for side, given in _answers(infer, metadata, photos, resolutions).items():
+        errors = photo_errors(given, true)
+        row = {"resolution": side, "photos": len(photos), "error": float(errors.mean())}
+        if metadata.task == "regression":
+            each = np.abs(given - true).mean(0).tolist()
+            row |= {f"{name} error": x for name, x in zip(names, each, strict=True)}
+        else:
+            by_class = [errors[true == number].mean() for number in np.unique(true)]
+            row["mean class error"] = float(np.mean(by_class))
+        rows.append(row)
+    return rows
+
+
+def report(
+    infer: Infer, metadata: Metadata, data: Path, sizes: Sequence[int], angles: AngleOrder | None
+) -> Report:
+    photos, which = photos_to_test(data, metadata)
+    unit = "percent" if metadata.task == "classification" else "the targets' units"
+    about = f"{len(photos)} photos of {data}, {which}; errors are in {unit}"
+    return Report(about, list(evaluate_photos(infer, metadata, photos, sizes)))
+
+
+def calibration(metadata: Metadata, data: Path, random: Random) -> Calibration:
+    train, val = train_and_val(known_photos(data, metadata), data)
+    prepare, sides = metadata.preprocessing, metadata.resolutions
+    pictures = enumerate(read_each(Labelled.picture, some(train, random)))
+    inputs = [prepare.batch_of_one(x, sides[index % len(sides)]) for index, x in pictures]
+
+    def ladder(infer: Infer) -> list[Rung]:
+        true, answers = truths(val, metadata.class_names), _answers(infer, metadata, val, sides)
+        return [measured_rung(side, photo_errors(x, true)) for side, x in answers.items()]
+
+    return Calibration(inputs, ladder, checksum(val))
+
+
+def _answers(
+    infer: Infer, metadata: Metadata, photos: Sequence[Labelled], resolutions: Sequence[int]
+) -> dict[int, NDArray[np.float32]]:
+    shape = len(photos), len(metadata.class_names)
+    answers = {side: np.empty(shape, np.float32) for side in resolutions}
+    for index, image in enumerate(read_each(Labelled.picture, photos)):
+        for side, rows in answers.items():
             try:
-                answer = network(prepare.batch_of_one(image, side))[0]
+                rows[index] = infer(metadata.preprocessing.batch_of_one(image, side))[0]
             except Exception as error:  # onnxruntime's exceptions share no narrower base
                 raise CbofError(f"the model cannot take {side} px: {first_line(error)}") from error
-            answers.append(answer if regression else answer.argmax())
-    true, rows = truths(photos, names).numpy(), []
-    for index, side in enumerate(resolutions):
-        given = np.array(answers[index :: len(resolutions)])
-        if regression:
-            errors = np.abs(given - true).mean(0)
-            row = {"error": float(errors.mean())}
-            row |= {f"{name} error": x for name, x in zip(names, errors.tolist(), strict=True)}
-        else:
-            wrong = 100.0 * (given != true)
-            by_class = np.mean([wrong[true == number].mean() for number in np.unique(true)])
-            row = {"error": float(wrong.mean()), "mean class error": float(by_class)}
-        rows.append({"resolution": side, "photos": len(photos), **row})
-    return rows
+    return answers

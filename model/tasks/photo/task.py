@@ -11,6 +11,7 @@ from torch.nn import functional
 from cbof.model.data.augment import AUGMENTATIONS, varied
 from cbof.model.data.faults import read_each, together
 from cbof.model.data.items import Labelled
+from cbof.model.data.metrics import measured_rung, photo_errors
 from cbof.model.data.store import ImageStore
 from cbof.model.layers.baselines import init_kmeans
 from cbof.model.layers.blocks import as_batch
@@ -50,6 +51,9 @@ class Pictures:
     def answers(self, resolution: int, network: nn.Module) -> Tensor:
         return torch.cat([network(x).cpu() for x in self.batches(resolution, network)])
 
+    def rung(self, resolution: int, network: nn.Module, true: Tensor) -> Rung:
+        return measured_rung(resolution, photo_errors(self.answers(resolution, network), true))
+
 
 def truths(items: Sequence[Labelled], names: Sequence[str]) -> Tensor:
     """Class numbers, or rows of values."""
@@ -57,13 +61,6 @@ def truths(items: Sequence[Labelled], names: Sequence[str]) -> Tensor:
         return torch.tensor([item.values for item in items])
     numbers = {name: number for number, name in enumerate(names)}
     return torch.tensor([numbers[item.label] for item in items])
-
-
-def error(answers: Tensor, true: Tensor) -> float:
-    """The percentage wrong, or the mean absolute error."""
-    if true.is_floating_point():
-        return float(f"{(answers - true).abs().mean():.5g}")
-    return round(100 * float((answers.argmax(1) != true).double().mean()), 3)
 
 
 class PhotoTask:
@@ -123,10 +120,7 @@ class PhotoTask:
         return functional.cross_entropy(answers, true, label_smoothing=_SMOOTHING)
 
     def validate(self, network: nn.Module) -> tuple[Rung, ...]:
-        return tuple(
-            Rung(side, error(self._val.answers(side, network), self._val_truths))
-            for side in self._resolutions
-        )
+        return tuple(self._val.rung(x, network, self._val_truths) for x in self._resolutions)
 
     def _kept(self, image: Image) -> Image:
         room = _ROOM_TO_CROP if self._augmentation.zoom > 1 else 1

@@ -1,27 +1,32 @@
 """A pose model's error on labelled faces, through the same crop as in flight."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from itertools import islice, pairwise
 from pathlib import Path
+from random import Random
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from cbof.model.data.items import PosedFace
 from cbof.model.data.layouts import read_data
-from cbof.model.data.metrics import angle_errors
+from cbof.model.data.metrics import angle_errors, measured_rung
 from cbof.model.data.published.fitted_faces import ANGLE_LIMIT
-from cbof.model.data.splits import to_test
-from cbof.model.training.checkpoint import BEST, Checkpoint
+from cbof.model.data.splits import to_test, train_and_val
+from cbof.model.data.store import FaceStore, Place
+from cbof.model.tasks.pose.samples import posed_face
+from cbof.model.tasks.testing import Calibration, Infer, Report, some
+from cbof.model.training.start import checksum
+from cbof.runtime.crop import Preprocessing
 from cbof.runtime.geometry import rotation
-from cbof.runtime.images import Floats, read_photo
-from cbof.runtime.inference.metadata import Metadata
-from cbof.runtime.inference.model_file import Model, is_bundled
+from cbof.runtime.geometry.rotation import AngleOrder, Vector
+from cbof.runtime.images import read_photo
+from cbof.runtime.inference import pose_row
+from cbof.runtime.inference.metadata import Metadata, Rung
 
-Infer = Callable[[Floats], Floats]
 _YAW_BANDS = (0, 30, 60, 180)
+_BATCH = 100
 
 
 @dataclass(frozen=True)
@@ -38,20 +43,37 @@ class Errors:
     rotation: float
 
 
-def open_network(model: str) -> tuple[Infer, Metadata]:
-    """A bundled name, an ONNX file, a checkpoint or a run's folder."""
-    path = Path(model)
-    if is_bundled(model) or (path.suffix.lower() != ".safetensors" and not (path / BEST).exists()):
-        opened = Model(model, backend="onnxruntime")
-        return opened.run, opened.metadata
-    checkpoint = Checkpoint.load(path)
-    network = checkpoint.network.requires_grad_(False)
-    return lambda batch: network(torch.from_numpy(batch)).numpy(), checkpoint.metadata
+def face_errors(
+    infer: Infer,
+    prepare: Preprocessing,
+    faces: Iterable[tuple[Place, Vector]],
+    resolutions: Sequence[int],
+) -> NDArray[np.float64]:
+    """Resolutions x faces x the errors in yaw, pitch, roll and the whole rotation."""
+    errors: list[list[list[float]]] = [[] for _ in resolutions]
+    cut = (
+        ([prepare.to_input(prepare.cut(*place, side)) for side in resolutions], true)
+        for place, true in faces
+    )
+    while part := list(islice(cut, _BATCH)):
+        for rung, found in enumerate(errors):
+            rows = infer(np.stack([crops[rung] for crops, _ in part])[:, None]).tolist()
+            for row, (_, true) in zip(rows, part, strict=True):
+                pose = rotation.from_6d(row[pose_row.ROTATION])
+                turn = rotation.degrees_between(pose, rotation.from_angles(*true))
+                found.append([*angle_errors(rotation.to_angles(pose), true).tolist(), turn])
+    return np.array(errors)
 
 
-def faces_to_test(
-    data: Path, angles: rotation.AngleOrder | None = None
-) -> tuple[list[PosedFace], str]:
+def measure_ladder(
+    infer: Infer, prepare: Preprocessing, store: FaceStore, resolutions: Sequence[int]
+) -> tuple[Rung, ...]:
+    places = ((store.images[index], square) for index, square in enumerate(store.squares))
+    errors = face_errors(infer, prepare, zip(places, store.angles, strict=True), resolutions)
+    return tuple(map(measured_rung, resolutions, errors[..., :3].mean(2)))
+
+
+def faces_to_test(data: Path, angles: AngleOrder | None = None) -> tuple[list[PosedFace], str]:
     """The faces, and a few words on which they are."""
     dataset = read_data(data, "pose", (), angles)
     if dataset.layout != "AFLW2000":
@@ -62,34 +84,47 @@ def faces_to_test(
 
 
 def evaluate(
-    network: Infer,
-    metadata: Metadata,
-    faces: Sequence[PosedFace],
-    resolutions: Sequence[int],
+    infer: Infer, metadata: Metadata, faces: Sequence[PosedFace], resolutions: Sequence[int]
 ) -> list[Errors]:
     """For each resolution, a row for all faces and one for each band of yaw that has any."""
-    preprocessing = metadata.preprocessing
-    errors = np.empty((len(resolutions), len(faces), 4))
-    for column, face in enumerate(faces):
-        image = read_photo(face.photo)
-        square, true = face.square_in(*image.shape[:2]), rotation.from_angles(*face.angles)
-        for row, resolution in enumerate(resolutions):
-            crop = preprocessing.to_input(preprocessing.cut(image, square, resolution))
-            pose = rotation.from_6d(network(crop[None, None])[0, :6].tolist())
-            errors[row, column, :3] = angle_errors(rotation.to_angles(pose), face.angles)
-            errors[row, column, 3] = rotation.degrees_between(pose, true)
+    placed = ((_place(face), face.angles) for face in faces)
+    errors = face_errors(infer, metadata.preprocessing, placed, resolutions)
     turn = angle_errors([face.angles[0] for face in faces], 0)
     bands = {"all": np.ones(len(faces), bool)}
     for low, high in pairwise(_YAW_BANDS):
-        bands[f"{low}-{high}°" if high < 180 else f"{low}°+"] = (turn >= low) & (
-            (turn < high) | (high == 180)
-        )
+        name = f"{low}-{high}°" if high < 180 else f"{low}°+"
+        bands[name] = (turn >= low) & ((turn < high) | (high == 180))
     return [
         _summary(resolution, band, errors[row, members])
         for row, resolution in enumerate(resolutions)
         for band, members in bands.items()
         if members.any()
     ]
+
+
+def report(
+    infer: Infer, metadata: Metadata, data: Path, sizes: Sequence[int], angles: AngleOrder | None
+) -> Report:
+    faces, which = faces_to_test(data, angles)
+    rows = evaluate(infer, metadata, faces, sizes)
+    return Report(f"{len(faces)} faces of {data}, {which}", list(map(asdict, rows)))
+
+
+def calibration(metadata: Metadata, data: Path, random: Random) -> Calibration:
+    train, val = train_and_val(read_data(data, "pose").faces, data)
+    store, held_out, sides = FaceStore(some(train, random)), FaceStore(val), metadata.resolutions
+    inputs = [
+        posed_face(store, index, side, random).crop[None, None]
+        for index in range(len(store))
+        for side in sides
+    ]
+    prepare = metadata.preprocessing
+    return Calibration(inputs, lambda x: measure_ladder(x, prepare, held_out, sides), checksum(val))
+
+
+def _place(face: PosedFace) -> Place:
+    image = read_photo(face.photo)
+    return image, face.square_in(*image.shape[:2])
 
 
 def _summary(resolution: int, band: str, errors: NDArray[np.float64]) -> Errors:

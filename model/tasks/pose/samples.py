@@ -1,14 +1,12 @@
 """Augmented crops for the pose network, with what it should answer."""
 
 from random import Random
-from typing import NamedTuple
 
 import cv2
-import numpy as np
-from numpy.typing import NDArray
 
 from cbof.model.data.augment import degraded, log_uniform, misplaced, obstructed
-from cbof.model.data.store import FaceStore, SceneSets
+from cbof.model.data.store import FaceStore
+from cbof.model.tasks.crops.sample import Sample
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
@@ -18,13 +16,6 @@ from cbof.runtime.images import Floats, Image
 PREPROCESSING = Preprocessing("standardise", view=1.3)
 _DISTANT_SHARE, _SMALLEST_CROP = 0.25, 18  # a face of 14 px
 _BORDERS = (cv2.BORDER_REFLECT, cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT_101)
-
-
-class Sample(NamedTuple):
-    crop: Floats
-    is_face: bool
-    correction: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    rotation: Quaternion | None = None
 
 
 def posed_face(faces: FaceStore, index: int, resolution: int, random: Random) -> Sample:
@@ -52,32 +43,6 @@ def face(
     if random.random() < 0.5:
         grey, right, pose = cv2.flip(grey, 1), -right, pose and rotation.mirrored(pose)
     return Sample(_as_filmed(grey, random), True, (right, down, log_scale), pose)
-
-
-def non_face_place(sets: SceneSets, random: Random) -> tuple[Image, Square] | None:
-    """A random square, often on or beside a person; None if it landed on a face."""
-    scenes, index = sets.some_photo(random)
-    image, squares = scenes.images[index], scenes.squares[index]
-    height, width = image.shape
-    if len(squares) and random.random() < 0.5:
-        x, y, side = squares[random.randrange(len(squares))].tolist()
-        x, y = x + side * random.gauss(0, 1), y + side * random.gauss(0.7, 1.5)
-        side = max(side * log_uniform(random, 0.3, 2), 14)
-    else:
-        x, y, side = (
-            random.uniform(0, width),
-            random.uniform(0, height),
-            log_uniform(random, 14, 300),
-        )
-    square, inside = Square(x, y, side), 0 <= x <= width and 0 <= y <= height
-    return (image, square) if inside and not is_on_a_face(square, squares) else None
-
-
-def is_on_a_face(square: Square, faces: NDArray[np.float64]) -> bool:
-    """Whether it is too near some row (x, y, side) to be called a non-face."""
-    x, y, side = square
-    reach = np.abs(faces[:, :2] - (x, y)).max(1) / np.maximum(faces[:, 2], side)
-    return bool(((reach < 0.6) & (np.abs(np.log(faces[:, 2] / side)) < 0.85)).any())
 
 
 def non_face(image: Image, square: Square, resolution: int, random: Random) -> Sample:

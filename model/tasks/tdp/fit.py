@@ -6,13 +6,68 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cbof.model.tasks.photo.task import Pictures, error
+from cbof.model.data.faults import read_each
+from cbof.model.data.layouts import Dataset
+from cbof.model.data.metrics import measured_rung, photo_errors
+from cbof.model.networks.backbones import OWN_BACKBONES
+from cbof.model.tasks.photo.build import backbone_arguments, prepare_backbone, split_photos
+from cbof.model.tasks.photo.task import Pictures, truths
+from cbof.model.tasks.tdp.config import TdpConfig
 from cbof.model.tdp.network import TdpNet
 from cbof.model.tdp.pooling import TaskDrivenPooling, joined
 from cbof.model.tdp.svm import fit_svm
-from cbof.runtime.inference.metadata import Rung
+from cbof.model.training import run_folder
+from cbof.model.training.checkpoint import BEST, Checkpoint
+from cbof.model.training.cluster import Cluster
+from cbof.model.training.config import given
+from cbof.model.training.start import (
+    checksum,
+    credits,
+    fingerprint,
+    starting_checkpoint,
+)
+from cbof.model.training.trainer import same_run
+from cbof.runtime.errors import CbofError
+from cbof.runtime.inference.metadata import PHOTO_TASKS, Metadata, Rung
 
 _SHARPNESSES = torch.logspace(0, 1, 21)
+_PARAMETERS = ("lam", "gamma", "mu")
+
+
+def fit_tdp(config: TdpConfig, data: Dataset, cluster: Cluster) -> Metadata:
+    """Fit a TDP classifier and save it, unless the run's folder holds it already."""
+    if data.task != "classification" or cluster.processes > 1:
+        raise CbofError("TDP fits a classifier, in one process")
+    start = starting_checkpoint(config, *PHOTO_TASKS)
+    if not start and (config.backbone or "small").lower() in OWN_BACKBONES:
+        raise CbofError("TDP needs a trained backbone: give one of timm's as --backbone, or --init")
+    train, val, names = split_photos(config.data, data)
+    arguments, usual = backbone_arguments(config, data, start)
+    resolutions, validation = config.resolutions or usual, checksum(val)
+    tdp, cost = TaskDrivenPooling(**config.chosen(*_PARAMETERS)), given(config.svm_cost, 1.0)
+    record = fingerprint(config) | {name: getattr(tdp, name) for name in _PARAMETERS}
+    record |= {
+        "resolutions": list(resolutions),
+        "svm_cost": cost,
+        "backbone": arguments["backbone"],
+    }
+    record |= {"data_checksum": checksum(train), "validation_checksum": validation}
+    if done := same_run(config.out, record):
+        return done.metadata
+    network = TdpNet(
+        len(names), resolution=resolutions[0], lam=tdp.lam, gamma=tdp.gamma, **arguments
+    )
+    preprocessing = prepare_backbone(network, resolutions, start)
+    pictures = read_each(lambda part: Pictures(part, preprocessing, resolutions), (train, val))
+    parts = list(zip(pictures, (truths(train, names), truths(val, names)), strict=True))
+    network.to(cluster.device).eval()
+    ladder = fit_network(network, tdp, parts[0], parts[1], resolutions, cost)
+    parameters = sum(x.numel() for x in (*network.parameters(), network.weights, network.bias))
+    about = *credits(config, start), names, parameters, record
+    metadata = Metadata(data.task, preprocessing, ladder, *about, validation=validation)
+    Checkpoint(network, metadata).save(config.out / BEST)
+    run_folder.write_settings(config.out, metadata)
+    return metadata
 
 
 @torch.no_grad()
@@ -42,4 +97,4 @@ def fit_network(
     sharpness = min(_SHARPNESSES, key=lambda x: float(functional.cross_entropy(scores * x, true)))
     for parameter in network.svm.parameters():
         parameter.mul_(sharpness.item())
-    return tuple(Rung(side, error(x, val[1])) for side, x in zip(resolutions, answers, strict=True))
+    return tuple(map(measured_rung, resolutions, (photo_errors(x, val[1]) for x in answers)))

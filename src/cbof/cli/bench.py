@@ -9,7 +9,8 @@ from typing import Annotated
 import cv2
 from typer import Argument, Option
 
-from cbof.cli.common import OverwriteOption, check_plot, parse_resolutions, say
+from cbof.cli.common import OverwriteOption, check_plot, say
+from cbof.model.training.config import parse_resolutions
 from cbof.runtime.files import atomic_path, check_outputs, write_atomically
 from cbof.runtime.inference.model_file import model_path
 

@@ -12,7 +12,6 @@ from typer import Option
 
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.rotation import AngleOrder
-from cbof.runtime.inference.metadata import LARGEST_RESOLUTION, SMALLEST_RESOLUTION
 
 
 class Angles(str, Enum):
@@ -31,19 +30,6 @@ OverwriteOption = Annotated[
 def say(message: str) -> None:
     """Messages go to standard error, which leaves standard output to data."""
     print(message, file=sys.stderr, flush=True)
-
-
-def parse_resolutions(text: str) -> tuple[int, ...]:
-    words = text.lower().replace("px", " ").replace(",", " ").split()
-    if not words or not all(
-        word.isdecimal() and SMALLEST_RESOLUTION <= int(word) <= LARGEST_RESOLUTION
-        for word in words
-    ):
-        raise CbofError(
-            f"resolutions are pixels from {SMALLEST_RESOLUTION} to {LARGEST_RESOLUTION}, "
-            f"as in 32,48,64, not {text!r}"
-        )
-    return tuple(sorted({int(word) for word in words}))
 
 
 def check_plot(path: Path | None) -> None:

@@ -8,9 +8,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cbof.cli.common import say
-from cbof.runtime.errors import CbofError
-from cbof.runtime.inference.metadata import ERROR_UNITS, PHOTO_TASKS
-from cbof.runtime.inference.model_file import bundled_models, describe
+from cbof.runtime.inference.metadata import PHOTO_TASKS
+from cbof.runtime.inference.model_file import describe
 
 
 class Precision(str, Enum):
@@ -29,24 +28,11 @@ def export(
     ] = None,
 ) -> None:
     """Write a checkpoint as one ONNX file, if it agrees with PyTorch."""
-    if (precision is Precision.INT8) != (calibration is not None):
-        raise CbofError("--precision int8 and --calibration DATA go together")
-    from cbof.export import export as export_checkpoint
-    from cbof.export import export_int8
-    from cbof.model.training.checkpoint import checkpoint_file
+    from cbof.export.verb import export_file
 
-    beside = Path(checkpoint) if checkpoint in bundled_models() else checkpoint_file(checkpoint)
-    out = out or beside.with_suffix(".int8" * bool(calibration) + ".plain" * plain + ".onnx")
-    if calibration:
-        rows = export_int8(checkpoint, out, calibration, plain)
-        say(f"Wrote {out}: {out.stat().st_size / 1000:.0f} kB")
-        unit = ERROR_UNITS[describe(out).task]
-        for side, error, float_error, speed_up in rows:
-            pace = f"{speed_up:.2f} times as fast here" if speed_up > 1 else "slower here: use fp32"
-            say(f"{side} px: error {error:.3g}{unit}, from {float_error:.3g}{unit}; {pace}")
-    else:
-        difference = export_checkpoint(checkpoint, out, plain)
-        say(f"Wrote {out}: {out.stat().st_size / 1000:.0f} kB, within {difference:.0e} of PyTorch")
+    out = export_file(
+        checkpoint, out, plain=plain, precision=precision.value, calibration=calibration
+    )
     name, task = shlex.quote(str(out)), describe(out).task
     run = f"cbof run SOURCE {'--detector' if task == 'detector' else '--model'} {name}"
     say(f"Next: cbof predict {name} PHOTOS, or {run}" if task in PHOTO_TASKS else f"Next: {run}")

@@ -6,11 +6,8 @@ import torch
 from cbof import CbofError, Classifier
 from cbof.export import export
 from cbof.model import PhotoNet
-from cbof.model.data.layouts import read_data
-from cbof.model.tasks.photo.build import fit_tdp
+from cbof.model.tasks import verbs
 from cbof.model.training.checkpoint import Checkpoint
-from cbof.model.training.cluster import Cluster
-from cbof.model.training.start import Recipe
 from support.training import train
 
 timm = pytest.importorskip("timm", reason="needs the backbones extra")
@@ -41,7 +38,7 @@ def test_fine_tuning_at_two_depths_then_export(shapes, weights, tmp_path):
 
 def test_tdp_on_a_timm_backbone(shapes, weights, tmp_path):
     options = {"backbone": NAME, "backbone_weights": weights, "resolutions": (96,)}
-    fit_tdp(Recipe(shapes, tmp_path, pooling="tdp", **options), read_data(shapes), Cluster())
+    verbs.train(shapes, tmp_path, pooling="tdp", **options)
     export(tmp_path, tmp_path / "model.onnx")
     assert Classifier(tmp_path / "model.onnx").predict(shapes / "stripes/3.png").label == "stripes"
 

@@ -19,13 +19,10 @@ from cbof.model import (
     max_pool,
     weight_maps,
 )
-from cbof.model.data.layouts import read_data
-from cbof.model.tasks.photo.build import fit_tdp
+from cbof.model.tasks import verbs
 from cbof.model.tdp import factors
 from cbof.model.tdp.network import TdpNet
 from cbof.model.training.checkpoint import Checkpoint
-from cbof.model.training.cluster import Cluster
-from cbof.model.training.start import Recipe
 from cbof.runtime.images import read_photo
 from support.tools import call, cbof
 
@@ -200,4 +197,4 @@ def test_a_tdp_classifier_trains_exports_runs_and_is_drawn(
 
 def test_tdp_needs_a_trained_backbone(shapes, tmp_path):
     with pytest.raises(CbofError, match="trained backbone"):
-        fit_tdp(Recipe(shapes, tmp_path, pooling="tdp"), read_data(shapes), Cluster())
+        verbs.train(shapes, tmp_path, pooling="tdp")

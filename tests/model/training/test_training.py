@@ -16,7 +16,6 @@ from cbof.model.training.batches import Batches
 from cbof.model.training.checkpoint import BEST, LAST, Checkpoint
 from cbof.model.training.cluster import Cluster
 from cbof.model.training.optimiser import PARTS, Optimiser, part_of
-from cbof.model.training.start import Recipe
 from cbof.runtime.geometry.boxes import Square
 from support.tools import assert_refused, call, cbof, start, wait_for
 from support.training import train, trainer
@@ -149,7 +148,7 @@ def test_all_that_changes_the_result_stops_a_resume(shapes, poses, wider, tmp_pa
     train(photos, tmp_path / "run", epochs=1, **TINY)
     with pytest.raises(CbofError, match="precision float32, not bfloat16"):
         make_trainer(
-            Recipe(photos, tmp_path / "run", epochs=1, **TINY),
+            {"data": photos, "out": tmp_path / "run", "epochs": 1} | TINY,
             read_data(photos),
             Cluster(precision="bfloat16"),
         )
@@ -178,15 +177,14 @@ import sys, torch
 from pathlib import Path
 from cbof.model.training.cluster import Cluster
 from cbof.model.data.layouts import read_data
-from cbof.model.training.start import Recipe
 from cbof.model.tasks.registry import make_trainer
 
 data, out, cluster = Path(sys.argv[1]), Path(sys.argv[2]), Cluster.join("cpu")
 def run(folder, steps=None):
     # Each process has its own folder, as on machines that share no disk.
     options = dict(resolutions=(24, 32), width=16, codewords=4, epochs=3, batch=16, warm_up=1)
-    recipe = Recipe(data, out / f"{folder}{cluster.rank}", **options)
-    trainer = make_trainer(recipe, read_data(data), cluster)
+    options |= dict(data=data, out=out / f"{folder}{cluster.rank}")
+    trainer = make_trainer(options, read_data(data), cluster)
     next((x for x in trainer.run() if x.step == steps), None)
     return trainer
 unbroken = run("unbroken")

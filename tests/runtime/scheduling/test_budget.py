@@ -274,5 +274,5 @@ def test_min_size_bounds_the_search(min_size):
 
 
 def test_a_dearer_variant_must_be_better_by_more_than_the_margin():
-    variants = [variant(32, 4.0), variant(48, 3.0), variant(64, 2.95)]
-    assert Ladder(variants, 0.03).suited_to(100) == tuple(variants[:2])
+    variants = [variant(32, 4.0), variant(48, 3.0)._replace(noise=0.09), variant(64, 2.95)]
+    assert Ladder(variants).suited_to(100) == tuple(variants[:2])
