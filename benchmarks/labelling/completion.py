@@ -10,7 +10,7 @@ from cbof.runtime.images import read_photo, to_grey
 from cbof.runtime.inference.cells import non_maximum_suppression
 from cbof.runtime.inference.detector import Detector
 from cbof.runtime.inference.estimator import PoseEstimator
-from cbof.runtime.tracking.search import whole_sweep
+from cbof.runtime.tracking.search.pyramid import whole_sweep
 
 _LEAST_SCORE, _LEAST_LOGIT, _RESOLUTION = 0.5, 2.0, 32
 

@@ -18,7 +18,7 @@ from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.inference.coverage import Tile
 from cbof.runtime.inference.detector import open_detector
 from cbof.runtime.inference.model_file import bundled_path
-from cbof.runtime.tracking.search import Search
+from cbof.runtime.tracking.search.pyramid import Search
 
 _CALLS_IN_A_TURN = 20
 _FACE, _FPS = Square(640.0, 360.0, 200.0), 30  # about as large as AFLW2000's

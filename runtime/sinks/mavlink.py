@@ -7,8 +7,8 @@ import time
 from pymavlink.dialects.v20 import common
 
 from cbof.runtime.geometry import rotation
+from cbof.runtime.links.transports import Link
 from cbof.runtime.results import Result
-from cbof.runtime.sinks.links import Link
 
 VECTOR_NAME = b"HEAD_YPR"
 

@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl, urlsplit
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.camera import CameraView
+from cbof.runtime.links.transports import Link, SerialLink, UdpLink
 from cbof.runtime.results import Face, Result
 from cbof.runtime.sinks import Sink
-from cbof.runtime.sinks.links import Link, SerialLink, UdpLink
 from cbof.runtime.sinks.records import json_line
 
 _PORTS = {"mavlink": 14550, "opentrack": 4242, "udp": None}

@@ -6,7 +6,7 @@ from cbof.runtime.scheduling.planner import Subject
 from cbof.runtime.tracking import handover
 from cbof.runtime.tracking.evidence import TO_BE_SEEN
 from cbof.runtime.tracking.frame_work import FrameWork
-from cbof.runtime.tracking.track import Track
+from cbof.runtime.tracking.tracks.track import Track
 
 _FAR_OFF = 0.65  # a head whose overlap with its crop is under this is looked at again
 _CHECK_SECONDS = 0.3

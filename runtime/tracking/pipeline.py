@@ -10,13 +10,13 @@ from cbof.runtime.inference.cells import Detection
 from cbof.runtime.inference.coverage import Shape, Tile
 from cbof.runtime.inference.observation import Observation
 from cbof.runtime.tracking import evidence
-from cbof.runtime.tracking.candidates import CandidateChecker
 from cbof.runtime.tracking.following import check_again, follow
 from cbof.runtime.tracking.frame_work import FrameWork, Rig
-from cbof.runtime.tracking.search import SWEEP_SECONDS, Search
-from cbof.runtime.tracking.signs_of_life import SignsOfLife
-from cbof.runtime.tracking.track import Track
-from cbof.runtime.tracking.tracks import Found, Tracks
+from cbof.runtime.tracking.search.candidates import CandidateChecker
+from cbof.runtime.tracking.search.pyramid import SWEEP_SECONDS, Search
+from cbof.runtime.tracking.search.signs_of_life import SignsOfLife
+from cbof.runtime.tracking.tracks.association import Found, Tracks
+from cbof.runtime.tracking.tracks.track import Track
 
 _MOST_CANDIDATES = 2_000
 _LOWERED, _LOWERED_IN_A_PHOTO = 0.75, 0.6  # of the detector's threshold

@@ -25,7 +25,7 @@ from cbof.runtime.sources.frame import Frame
 from cbof.runtime.tracking.frame_work import Rig
 from cbof.runtime.tracking.networks import Networks
 from cbof.runtime.tracking.pipeline import Pipeline
-from cbof.runtime.tracking.track import Track
+from cbof.runtime.tracking.tracks.track import Track
 
 _A_REAL_GAP = 0.1  # seconds between calls
 

@@ -16,7 +16,7 @@ from cbof.runtime.geometry.head_shape import face_of
 from cbof.runtime.geometry.rotation import IDENTITY
 from cbof.runtime.images import Image
 from cbof.runtime.inference.detector import Detector, open_detector
-from cbof.runtime.tracking.search import whole_sweep
+from cbof.runtime.tracking.search.pyramid import whole_sweep
 
 
 class Negatives:

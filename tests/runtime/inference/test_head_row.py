@@ -14,7 +14,7 @@ from cbof.runtime.inference import head_row
 from cbof.runtime.inference.observation import of_face, of_head
 from cbof.runtime.scheduling.ladder import Variant
 from cbof.runtime.tracking import handover
-from cbof.runtime.tracking.filters import RotationFilter, TwistFilter
+from cbof.runtime.tracking.tracks.filters import RotationFilter, TwistFilter
 
 CROP, HEAD = np.zeros((8, 8), np.uint8), Square(100, 100, 60)
 ANGLES = st.tuples(st.floats(-180, 180), st.floats(-80, 80), st.floats(-80, 80))

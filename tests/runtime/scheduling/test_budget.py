@@ -16,7 +16,7 @@ from cbof.runtime.inference.detector import open_detector
 from cbof.runtime.scheduling.budget import Budget
 from cbof.runtime.scheduling.ladder import Ladder
 from cbof.runtime.scheduling.planner import Planner, Subject
-from cbof.runtime.tracking.search import Search
+from cbof.runtime.tracking.search.pyramid import Search
 from support.simulation import LADDER, LOOK_MS, Device, grid, variant
 
 COSTS = {x: LOOK_MS[x.resolution] for x in LADDER}

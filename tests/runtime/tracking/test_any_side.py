@@ -7,7 +7,7 @@ import pytest
 from cbof import HeadTracker, PoseEstimator
 from cbof.runtime.demo import CLIP, true_yaws
 from cbof.runtime.geometry.boxes import Square
-from cbof.runtime.tracking.signs_of_life import SignsOfLife
+from cbof.runtime.tracking.search.signs_of_life import SignsOfLife
 from support.media import demo_frames
 from support.simulation import Device
 from support.tools import cbof, records

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cbof.runtime.geometry import rotation
-from cbof.runtime.tracking.filters import RotationFilter
+from cbof.runtime.tracking.tracks.filters import RotationFilter
 
 
 def filtered(yaws, noise=0.0, resolutions=None):

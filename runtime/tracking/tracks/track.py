@@ -10,7 +10,7 @@ from cbof.runtime.geometry.head_shape import face_of
 from cbof.runtime.images import Floats, Image
 from cbof.runtime.inference.observation import Observation
 from cbof.runtime.tracking.evidence import TO_START, together
-from cbof.runtime.tracking.filters import RotationFilter, TwistFilter
+from cbof.runtime.tracking.tracks.filters import RotationFilter, TwistFilter
 
 COASTING_SECONDS = 1.0
 _EVIDENCE_SECONDS = 0.7

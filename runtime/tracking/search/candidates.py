@@ -7,7 +7,7 @@ from cbof.runtime.inference.observation import Observation
 from cbof.runtime.tracking import handover
 from cbof.runtime.tracking.evidence import WORTH_A_SECOND_LOOK, together
 from cbof.runtime.tracking.frame_work import FrameWork
-from cbof.runtime.tracking.tracks import same_head
+from cbof.runtime.tracking.tracks.association import same_head
 
 _CENTRED, _STILL_MOVING = 0.9, 0.7  # overlaps of a crop with what it showed
 _FACE_CENTRED_IN_A_PHOTO = 0.98  # no later frame will centre it better

@@ -16,7 +16,7 @@ from cbof.runtime.tracking.evidence import (
     TO_STAY,
     together,
 )
-from cbof.runtime.tracking.track import COASTING_SECONDS, Track
+from cbof.runtime.tracking.tracks.track import COASTING_SECONDS, Track
 
 _REMEMBERED_SECONDS = 2.0
 _SAME_HEAD_IOU = 0.45

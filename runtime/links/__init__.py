@@ -1,0 +1,1 @@
+"""Connections to other programs, which sources and sinks share."""
