@@ -4,10 +4,10 @@ import heapq
 from dataclasses import dataclass, field
 from typing import Any
 
-from cbof.runtime.geometry.camera import CameraView
+from cbof.runtime.geometry.camera import Bearing, CameraView
 from cbof.runtime.images import Image
 from cbof.runtime.inference.estimator import Pose
-from cbof.runtime.sources.frame import Frame
+from cbof.runtime.sources.frame import Frame, Sensor
 
 _SCORES_IN_A_RECORD = 5
 
@@ -15,7 +15,13 @@ _SCORES_IN_A_RECORD = 5
 @dataclass(frozen=True, slots=True)
 class Face(Pose):
     id: int
-    camera: CameraView | None = None  # when the field of view is known
+    camera: CameraView | None = None  # when the lens is known, as is the next
+    distance: float | None = None  # metres, from the head's size
+    heading: float | None = None  # the nose's compass direction, when the attitude is known too
+
+    @property
+    def bearing(self) -> Bearing | None:
+        return Bearing(self.camera.azimuth, self.camera.elevation) if self.camera else None
 
     def to_record(self) -> dict[str, Any]:
         record = {
@@ -32,6 +38,10 @@ class Face(Pose):
             azimuth, elevation = _rounded((self.camera.azimuth, self.camera.elevation), 2)
             record["camera"] = _rotation(self.camera)
             record["bearing"] = {"azimuth": azimuth, "elevation": elevation}
+        if self.distance is not None:
+            record["distance"] = round(self.distance, 2)
+        if self.heading is not None:
+            record["heading"] = round(self.heading, 2) % 360
         return record
 
 
@@ -41,6 +51,11 @@ class Prediction:
     confidence: float | None
     scores: dict[str, float]  # each class's probability, or each target's value
     resolution: int
+
+    @property
+    def values(self) -> dict[str, float]:
+        """A regression's `scores`, by the name that its records give them."""
+        return self.scores
 
     def to_record(self) -> dict[str, Any]:
         if self.confidence is None:
@@ -61,12 +76,17 @@ class Result:
     time: float  # seconds from the first frame
     latency_ms: float
     budget_ms: float | None
-    faces: list[Face]  # the main subject first
+    faces: list[Face]  # the subject first, if it is in sight
     image: Image = field(repr=False, compare=False)
     file: str | None = None  # of a photo
     age_ms: float | None = None  # of a live frame: from its decoding to this result
     dropped: int | None = None  # live frames passed over since the last result
     prediction: Prediction | None = None  # from a `Classifier`, which reports no faces
+    wall_time: float | None = None  # of a live frame, in seconds since 1970
+    subject_id: int | None = None  # also while the subject is out of sight
+    locked: bool = False
+    min_size: float | None = None  # the smallest head being searched for, in pixels
+    sensor: Sensor = field(default=Sensor(), repr=False, compare=False)
 
     @classmethod
     def of(
@@ -80,8 +100,25 @@ class Result:
         prediction: Prediction | None = None,
     ) -> "Result":
         age_ms = None if frame.decoded_at is None else (ended - frame.decoded_at) * 1000
-        times = frame.time, (ended - started) * 1000, budget_ms
-        return cls(frame.index, *times, faces, image, frame.file, age_ms, frame.dropped, prediction)
+        return cls(
+            frame.index,
+            frame.time,
+            (ended - started) * 1000,
+            budget_ms,
+            faces,
+            image,
+            frame.file,
+            age_ms,
+            frame.dropped,
+            prediction,
+            frame.wall_time,
+            sensor=frame.sensor,
+        )
+
+    @property
+    def subject(self) -> Face | None:
+        """None while the subject is out of sight."""
+        return self.faces[0] if self.faces and self.faces[0].id == self.subject_id else None
 
     @property
     def late(self) -> bool:
@@ -93,6 +130,7 @@ class Result:
             "file": self.file,
             "age_ms": self.age_ms and round(self.age_ms, 3),
             "dropped": self.dropped,
+            "wall_time": self.wall_time and round(self.wall_time, 4),
         }
         return {
             "frame": self.frame,
@@ -103,7 +141,10 @@ class Result:
             **(
                 self.prediction.to_record()
                 if self.prediction
-                else {"faces": [face.to_record() for face in self.faces]}
+                else {
+                    "faces": [face.to_record() for face in self.faces],
+                    "subject": self.subject and self.subject.id,
+                }
             ),
         }
 

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class Row:
     place: str  # the file and line, for messages
     cells: dict[str, str]  # by lower-case column name
     separator: str
+    is_whole: bool = True  # it has a cell for every column
 
     def number(self, column: str) -> float:
         text = self.cells[column]
@@ -37,16 +39,23 @@ class Row:
 
 def read_table(path: Path) -> list[Row]:
     """The rows under the first line that names a column of files."""
+    if not (rows := list(iter_rows(path, _FILE))):
+        raise CbofError(f"{path} has no rows under its header")
+    return rows
+
+
+def iter_rows(path: Path, keys: Sequence[str]) -> Iterator[Row]:
+    """Those under the first line that names one of these columns."""
     try:
-        text = existing_file(path, "table").read_text("utf-8-sig")
-        separator, header_line, header = _find_header(text, path)
+        text = existing_file(path, "table").read_text("utf-8-sig").rstrip("\0")
+        separator, header_line, header = _find_header(text, path, keys)
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except UnicodeDecodeError as error:
         raise CbofError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from error
     except csv.Error as error:
         raise CbofError(f"{path} is not a CSV file: {error}") from error
-    rows, columns = [], _usual(header)
+    columns = _usual(header)
     for line, cells in lines:
         if line <= header_line or not any(cells) or _names(cells) == header:
             continue
@@ -55,11 +64,8 @@ def read_table(path: Path) -> list[Row]:
                 f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "
                 f"quote any cell that holds {separator!r}"
             )
-        cells += [""] * (len(header) - len(cells))
-        rows.append(Row(f"{path}, line {line}", dict(zip(columns, cells, strict=False)), separator))
-    if not rows:
-        raise CbofError(f"{path} has no rows under its header")
-    return rows
+        named = dict(zip(columns, cells + [""] * len(header), strict=False))
+        yield Row(f"{path}, line {line}", named, separator, len(cells) >= len(header))
 
 
 def _names(cells: list[str]) -> list[str]:
@@ -76,12 +82,12 @@ def _usual(header: list[str]) -> list[str]:
     return header
 
 
-def _find_header(text: str, path: Path) -> tuple[str, int, list[str]]:
+def _find_header(text: str, path: Path, keys: Sequence[str]) -> tuple[str, int, list[str]]:
     for number, line in enumerate(text.split("\n", _MOST_TITLE_ROWS)[:_MOST_TITLE_ROWS], 1):
         for separator in _SEPARATORS:
             names = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-            if len(names) > 1 and set(_FILE) & set(names):
+            if len(names) > 1 and set(keys) & set(names):
                 if twice := [name for name in names if name and names.count(name) > 1]:
                     raise CbofError(f"{path}, line {number}: two columns are named {twice[0]!r}")
                 return separator, number, names
-    raise CbofError(f"{path} has no header row that names a column `file` and its labels")
+    raise CbofError(f"{path} has no header row that names a column `{keys[0]}` and the others")

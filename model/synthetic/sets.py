@@ -61,7 +61,7 @@ class Order:
 class SetWriter:
     def __init__(self, order: Order, out: Path) -> None:
         self._order, self._out = order, out
-        self._split_of = _splits(order.avatars)
+        self._split_of = splits(order.avatars)
         self._load = lru_cache(256)(Avatar.load)
         self._check_folder()
         list(read_each(check_rig, order.avatars))
@@ -171,7 +171,7 @@ def _labels(shot: shots.Shot, person: Person) -> Row:
     ]
 
 
-def _splits(avatars: Sequence[Path]) -> dict[Path, str]:
+def splits(avatars: Sequence[Path]) -> dict[Path, str]:
     """By person, and whatever the seed, so that sets of several seeds can be mixed."""
     people = sorted(
         {person_of(x) for x in avatars}, key=lambda name: zlib.crc32(ascii(name).encode())

@@ -40,6 +40,10 @@ class Square(NamedTuple):
         x, y, side = self
         return Square(x + right * side, y + down * side, side * math.exp(log_scale))
 
+    def shifted(self, right: float, down: float) -> "Square":
+        """By so many pixels."""
+        return Square(self.x + right, self.y + down, self.side)
+
     def shared_area(self, other: "Square") -> float:
         reach, smaller = (self.side + other.side) / 2, min(self.side, other.side)
         width, height = reach - abs(self.x - other.x), reach - abs(self.y - other.y)
@@ -51,15 +55,20 @@ class Square(NamedTuple):
         return shared / (self.side**2 + other.side**2 - shared)
 
 
+def same_head(a: Square, b: Square) -> bool:
+    """They mostly coincide, or one lies within the other."""
+    return a.iou(b) > 0.45 or a.shared_area(b) > 0.85 * min(a.side, b.side) ** 2
+
+
 def near_pairs(
-    these: Sequence[Square], those: Sequence[Square], reach: float
+    these: Sequence[Square], those: Sequence[Square], reaches: Sequence[float]
 ) -> list[tuple[int, int]]:
-    """Index pairs whose centres are within `reach` sides of the first, in order of the first."""
+    """Index pairs whose centres are within the first's reach, in its sides, and in its order."""
     order = sorted(range(len(those)), key=lambda index: those[index].x)
     columns = [those[index].x for index in order]
     return [
         (this, that)
-        for this, (x, y, side) in enumerate(these)
+        for this, ((x, y, side), reach) in enumerate(zip(these, reaches, strict=True))
         for that in order[bisect(columns, x - reach * side) : bisect(columns, x + reach * side)]
         if abs(those[that].y - y) < reach * side
     ]

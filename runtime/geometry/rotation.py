@@ -61,6 +61,11 @@ def to_matrix(q: Quaternion) -> Matrix:
     )
 
 
+def apply(q: Quaternion, vector: Vector) -> Vector:
+    x, y, z = (a * vector[0] + b * vector[1] + c * vector[2] for a, b, c in to_matrix(q))
+    return x, y, z
+
+
 def to_angles(q: Quaternion, order: AngleOrder = "aflw") -> Vector:
     """Yaw, pitch and roll in degrees. Where two axes coincide, roll is zero."""
     (r00, r01, r02), (r10, r11, r12), (r20, r21, r22) = to_matrix(q)
@@ -109,6 +114,12 @@ def from_vector(x: float, y: float, z: float) -> Quaternion:
     half = math.radians(degrees) / 2
     scale = math.sin(half) / degrees if degrees else 0.0
     return (x * scale, y * scale, z * scale, math.cos(half))
+
+
+def between(a: Quaternion, b: Quaternion, share: float) -> Quaternion:
+    """This share of the shortest way from a to b. It may be past 1."""
+    x, y, z = to_vector(multiply(b, inverse(a)))
+    return normalised(*multiply(from_vector(share * x, share * y, share * z), a))
 
 
 def degrees_between(a: Quaternion, b: Quaternion) -> float:

@@ -1,6 +1,5 @@
 """From a frame and a box to a rotation."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -15,14 +14,13 @@ from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Box, Square
 from cbof.runtime.geometry.rotation import AngleOrder, Quaternion
 from cbof.runtime.images import Image, as_frame
+from cbof.runtime.inference.given_boxes import as_boxes
 from cbof.runtime.inference.model_file import Model, model_name
 from cbof.runtime.inference.observation import Observation, of_face, of_head, probability
-from cbof.runtime.limits import MAX_FACES
 from cbof.runtime.scheduling.ladder import Ladder, Variant
 
 HEAD_CROP_GAIN = 1.6  # its crop is wider for its box than a face's, so it has use for more pixels
 _BATCH = 16
-_DOUBLES = np.dtype(np.float64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +65,7 @@ class PoseEstimator:
         self.variants = {x.resolution: x for x in metadata.variants(self.name)}
         self._rungs = Ladder(self.variants.values())
         self._spread_scales = {rung.resolution: rung.spread_scale for rung in self.ladder}
-        self._preprocessing = metadata.preprocessing
+        self.preprocessing = metadata.preprocessing
 
     def __reduce__(self) -> tuple[type["PoseEstimator"], tuple[object, ...]]:
         """So that it can go to another process, which opens the model again."""
@@ -76,7 +74,7 @@ class PoseEstimator:
     def estimate(self, frame: Image, boxes: ArrayLike, resolution: int | None = None) -> list[Pose]:
         """A pose for each `[x0, y0, x1, y1]`, by default at the best resolution for its size."""
         image = as_frame(frame)
-        squares = _squares(boxes, image)
+        squares = [Square.around(box) for box in as_boxes(boxes, image)]
         if resolution is None:
             gain = HEAD_CROP_GAIN if self.takes_heads else 1
             runs = groupby(squares, lambda square: self._rungs.best(square.side * gain))
@@ -108,40 +106,8 @@ class PoseEstimator:
         side, crops = variant.resolution, []
         batch = np.empty((len(squares), 1, side, side), np.float32)
         for index, square in enumerate(squares):
-            crops.append(self._preprocessing.cut_into(batch[index], image, square, side))
+            crops.append(self.preprocessing.cut_into(batch[index], image, square, side))
         rows = zip(self.model.run(batch).tolist(), squares, crops, strict=True)
         if self.takes_heads:
             return [of_head(*row, variant, self._spread_scales[side]) for row in rows]
         return [of_face(*row, variant) for row in rows]
-
-
-def _squares(boxes: ArrayLike, image: Image) -> list[Square]:
-    try:
-        corners = np.asarray(boxes, _DOUBLES)
-    except (TypeError, ValueError) as error:
-        raise CbofError("boxes must be rows of four numbers: x0, y0, x1, y1") from error
-    shape = corners.shape
-    if 0 in shape:
-        return []
-    if len(shape) not in (1, 2) or shape[-1] != 4:
-        raise CbofError(f"boxes must be N x 4 (x0, y0, x1, y1), not {shape}")
-    if shape[0] > MAX_FACES:
-        raise CbofError(f"{shape[0]} boxes is past the limit of {MAX_FACES} a frame")
-    height, width = image.shape[:2]
-    squares = []
-    for row, box in enumerate(corners.tolist() if len(shape) == 2 else [corners.tolist()]):
-        x0, y0, x1, y1 = box
-        if not (x0 < x1 and y0 < y1 and math.isfinite(x1 - x0 + y1 - y0)):
-            raise CbofError(
-                f"box {box}, in row {row}, is empty or not finite: boxes are x0, y0, x1, y1"
-            )
-        if x1 <= 0 or y1 <= 0 or x0 >= width or y0 >= height:
-            raise CbofError(
-                f"box {box}, in row {row}, is wholly outside the {width} x {height} frame"
-            )
-        squares.append(Square.around(box))
-        if squares[-1].side <= 1:
-            raise CbofError(
-                f"box {box}, in row {row}, is at most a pixel wide: boxes are in pixels, not 0 to 1"
-            )
-    return squares

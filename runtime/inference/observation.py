@@ -28,13 +28,14 @@ class Observation(NamedTuple):
     uncertainty: float
     variant: Variant
     crop: Image
+    given: Square  # that the crop was cut around
     turns: Turns | None = None  # where a head model answered: every way that the head may face
 
     @property
     def by_face(self) -> bool:
         return self.turns is None
 
-    def given(self, prior: head_row.Distribution) -> "Observation":
+    def with_prior(self, prior: head_row.Distribution) -> "Observation":
         """With what earlier frames said of its twist."""
         assert self.turns
         pose, uncertainty = self.turns.likeliest(prior)
@@ -53,7 +54,7 @@ def of_face(row: list[float], given: Square, crop: Image, variant: Variant) -> O
     growth = 1 + (_SMALL_FACE / face.side) ** 2 + _PROFILE * (1 - facing(pose))
     uncertainty = variant.error * growth * (1 + _DOUBT * probability(-logit))
     return Observation(
-        head_of(face, pose), face, pose, logit, min(uncertainty, _NO_IDEA), variant, crop
+        head_of(face, pose), face, pose, logit, min(uncertainty, _NO_IDEA), variant, crop, given
     )
 
 
@@ -65,7 +66,15 @@ def of_head(
     head, turns = _corrected(given, row[head_row.CORRECTION]), Turns.of(row, spread_scale)
     pose, uncertainty = turns.likeliest()
     return Observation(
-        head, face_of(head, pose), pose, row[head_row.IS_HEAD], uncertainty, variant, crop, turns
+        head,
+        face_of(head, pose),
+        pose,
+        row[head_row.IS_HEAD],
+        uncertainty,
+        variant,
+        crop,
+        given,
+        turns,
     )
 
 
@@ -77,4 +86,4 @@ def _corrected(square: Square, correction: list[float]) -> Square:
 
 def _nothing(head: Square, crop: Image, variant: Variant) -> Observation:
     face = face_of(head, rotation.IDENTITY)
-    return Observation(head, face, rotation.IDENTITY, IMPOSSIBLE, _NO_IDEA, variant, crop)
+    return Observation(head, face, rotation.IDENTITY, IMPOSSIBLE, _NO_IDEA, variant, crop, head)

@@ -1,23 +1,19 @@
-"""Ways to a receiver that never wait for it. What cannot go now is dropped: it would be stale."""
+"""Ways to another program that never wait. What cannot go now is dropped: it would be stale."""
 
 import logging
 import os
 import socket
 import time
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any
 
 from cbof.runtime.errors import CbofError
 
 _log = logging.getLogger("cbof")
 
 _REOPEN_SECONDS = 1.0
+_LARGEST_READ = 65_535
 _LONGEST_BACKLOG_SECONDS = 0.05
-
-
-class Link(Protocol):
-    def send(self, packet: bytes) -> None: ...
-    def close(self) -> None: ...
 
 
 class _Trouble:
@@ -35,23 +31,46 @@ class _Trouble:
 
 
 class UdpLink:
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, host: str, port: int, listens: bool = False) -> None:
+        """One that `listens` has that address itself, and sends nothing until it is told where."""
         try:
             found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
         except (OSError, UnicodeError) as error:
-            raise CbofError(f"cannot find the host {host!r} to send to") from error
+            raise CbofError(f"cannot find the host {host!r}") from error
         # IPv4 first: `localhost` is both, and most receivers listen on that alone.
         chosen = min(found, key=lambda entry: entry[0] != socket.AF_INET)
         self._address: Any = chosen[4]
         self._socket = socket.socket(chosen[0], socket.SOCK_DGRAM)
         self._socket.setblocking(False)
-        self._trouble = _Trouble(f"{host}:{port}")
+        self._trouble, self._listens = _Trouble(f"{host}:{port}"), listens
+        if listens:
+            try:
+                self._socket.bind(self._address)
+            except OSError as error:
+                self._socket.close()
+                raise CbofError(f"cannot listen on {host}:{port}: {error.strerror}") from error
+            self._address = None
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
 
     def send(self, packet: bytes) -> None:
         try:
-            self._socket.sendto(packet, self._address)
+            if self._address:
+                self._socket.sendto(packet, self._address)
         except OSError as error:
             self._trouble.note(error)
+
+    def receive(self) -> bytes:
+        """A datagram or nothing. Unless it listens, only the address that it sends to is heard."""
+        try:
+            content, self._sender = self._socket.recvfrom(_LARGEST_READ)
+        except OSError:
+            return b""
+        return content if self._listens or self._sender[:2] == self._address[:2] else b""
+
+    def answer_the_last_sender(self) -> None:
+        self._address = self._sender
 
     def close(self) -> None:
         self._socket.close()
@@ -88,9 +107,23 @@ class SerialLink:
             with suppress(BlockingIOError):
                 self._unsent = self._unsent[os.write(self._port.fileno(), self._unsent) :]
         except OSError as error:
-            self._trouble.note(error)
-            self.close()
-            self._retry_at = time.monotonic() + _REOPEN_SECONDS
+            self._lose(error)
+
+    def fileno(self) -> int:
+        port = self._port
+        return -1 if port is None else int(port.fileno())
+
+    def receive(self) -> bytes:
+        try:
+            return b"" if self._port is None else bytes(self._port.read(_LARGEST_READ))
+        except OSError as error:
+            self._lose(error)
+            return b""
+
+    def _lose(self, error: OSError) -> None:
+        self._trouble.note(error)
+        self.close()
+        self._retry_at = time.monotonic() + _REOPEN_SECONDS
 
     def close(self) -> None:
         port, self._port, self._unsent = self._port, None, b""

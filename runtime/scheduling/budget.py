@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from numbers import Real
+from typing import NoReturn
 
 from cbof.runtime.errors import CbofError
 
@@ -49,3 +50,28 @@ class Budget:
 
     def milliseconds(self, period: float) -> float:
         return self.amount * period * 1000 if self.is_share else self.amount
+
+
+class Budgeted:
+    """What `HeadTracker` and `Classifier` share."""
+
+    def __init__(self, milliseconds: float | str | None, text: str | None, fps: float) -> None:
+        self._budget, self._period = Budget.given(milliseconds, text, fps), 1 / fps
+
+    def __reduce__(self) -> NoReturn:
+        raise CbofError(
+            f"a {type(self).__name__} holds its device's timings: make one in each process"
+        )
+
+    @property
+    def budget_ms(self) -> float | None:
+        """May be set between frames. None is no limit."""
+        return self._budget.milliseconds(self._period) if self._budget else None
+
+    @budget_ms.setter
+    def budget_ms(self, milliseconds: float | None) -> None:
+        self._budget = Budget.given(milliseconds, None, 1 / self._period)
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """Time whatever a budget needs timed, so that no frame waits for it."""

@@ -1,7 +1,8 @@
-"""Doing slow output on another thread."""
+"""Doing slow output on another thread, and output for people at their own speed."""
 
 import queue
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -74,3 +75,17 @@ class Background(Generic[Item]):
                 except Exception as error:
                     self._failure = error
             self._handled += 1
+
+
+class Pacer:
+    """Holds a recording back to the speed at which it was filmed."""
+
+    def __init__(self, live: bool) -> None:
+        self._live = live
+        self._origin: float | None = None
+
+    def wait(self, frame_time: float) -> None:
+        if self._origin is None:
+            self._origin = time.monotonic() - frame_time
+        if not self._live:
+            time.sleep(min(max(self._origin + frame_time - time.monotonic(), 0), 1))

@@ -1,5 +1,7 @@
 """Results drawn on their frames."""
 
+import math
+
 import cv2
 
 from cbof.runtime.geometry import rotation
@@ -14,14 +16,22 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _SUBPIXEL_BITS = 4
 
 
-def drawn(result: Result) -> Image:
+def drawn(result: Result, longest_side: float = math.inf) -> Image:
     """A copy of the frame with each head's box, axes, id, yaw and resolution, and the latency."""
-    image = to_colour(result.image).copy()
+    if (zoom := min(longest_side / max(result.image.shape), 1.0)) < 1:
+        size = [max(round(side * zoom), 1) for side in result.image.shape[1::-1]]
+        method = cv2.INTER_AREA if zoom <= 0.5 else cv2.INTER_LINEAR
+        image = to_colour(cv2.resize(result.image, size, interpolation=method))
+    else:
+        image = to_colour(result.image).copy()
     scale = max(min(image.shape[:2]) / 1100, 0.36)
-    for face in result.faces:
-        _draw_face(image, face, scale)
+    for face in reversed(result.faces):  # the subject on top
+        _draw_face(image, face, zoom, scale, face is result.subject)
     budget = "" if result.budget_ms is None else f" of {result.budget_ms:.3g}"
     status = f"frame {result.frame}  {result.latency_ms:.2f}{budget} ms"
+    if result.subject_id:
+        status += f"  subject #{result.subject_id}" + " locked" * result.locked
+        status += "" if result.subject else ", out of sight"
     _label(image, status, 0, 0, scale, RED if result.late else WHITE)
     if result.prediction:
         _label(image, _caption(result.prediction), 0, round(45 * scale), 1.5 * scale, GREEN)
@@ -42,12 +52,17 @@ def axis_tips(pose: Quaternion) -> list[tuple[tuple[float, float], Colour]]:
     return [((r00, r10), RED), ((r01, r11), GREEN), ((-r02, -r12), BLUE)]
 
 
-def _draw_face(image: Image, face: Face, scale: float) -> None:
-    x0, y0, x1, y1 = face.head_box
+def _draw_face(image: Image, face: Face, zoom: float, scale: float, is_subject: bool) -> None:
+    x0, y0, x1, y1 = (zoom * corner for corner in face.head_box)
     colour, thickness = _ID_COLOURS[(face.id - 1) % len(_ID_COLOURS)], max(round(scale * 3), 1)
     cv2.rectangle(
         image, (round(x0), round(y0)), (round(x1), round(y1)), colour, max(thickness - 1, 1)
     )
+    if is_subject:
+        gap = 3 * thickness
+        cv2.rectangle(
+            image, (round(x0) - gap, round(y0) - gap), (round(x1) + gap, round(y1) + gap), WHITE
+        )
     x, y, length = (x0 + x1) / 2, (y0 + y1) / 2, 0.55 * (x1 - x0)
     for (right, down), axis_colour in axis_tips(face.quaternion):
         tip = _fixed_point(x + right * length, y + down * length)
@@ -55,6 +70,8 @@ def _draw_face(image: Image, face: Face, scale: float) -> None:
             image, _fixed_point(x, y), tip, axis_colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS
         )
     text = f"#{face.id} yaw {face.yaw:+.0f} +/-{face.uncertainty:.0f} {face.resolution}px"
+    text += "" if face.heading is None else f" hdg {face.heading:03.0f}"
+    text += "" if face.distance is None or not is_subject else f" {face.distance:.1f}m"
     _label(image, text, round(x0), round(y0 - 0.15 * length - 42 * scale), scale, colour)
 
 

@@ -1,67 +1,162 @@
-"""Reports to a vehicle. It never commands one."""
+"""Reports to a vehicle and its ground station, as a camera that tracks. It never commands them."""
 
 import math
-import threading
-import time
+from contextlib import suppress
+from typing import Protocol
 
 from pymavlink.dialects.v20 import common
 
+from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry import rotation
-from cbof.runtime.links.transports import Link
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.head_shape import pointed_at
+from cbof.runtime.links.mavlink import Message, connect
+from cbof.runtime.links.targets import Target
 from cbof.runtime.results import Result
 
 VECTOR_NAME = b"HEAD_YPR"
+USUAL_RATE = 2.5  # reports a second: with every value in them, 14% of a 57,600-baud radio
+
+_INFORMATION, _SETTINGS, _TRACKING = (
+    common.MAVLINK_MSG_ID_CAMERA_INFORMATION,
+    common.MAVLINK_MSG_ID_CAMERA_SETTINGS,
+    common.MAVLINK_MSG_ID_CAMERA_TRACKING_IMAGE_STATUS,
+)
+_OLDER_REQUESTS = {
+    common.MAV_CMD_REQUEST_CAMERA_INFORMATION: _INFORMATION,
+    common.MAV_CMD_REQUEST_CAMERA_SETTINGS: _SETTINGS,
+}
+_ABILITIES = (
+    common.CAMERA_CAP_FLAGS_HAS_TRACKING_POINT | common.CAMERA_CAP_FLAGS_HAS_TRACKING_RECTANGLE
+)
+_ACCEPTED, _DENIED = common.MAV_RESULT_ACCEPTED, common.MAV_RESULT_DENIED
+_FAILED, _UNSUPPORTED = common.MAV_RESULT_FAILED, common.MAV_RESULT_UNSUPPORTED
+
+
+class Lockable(Protocol):
+    def lock(self, subject: int) -> None: ...
+    def unlock(self) -> None: ...
 
 
 class MavlinkSender:
-    """The main subject's angles as DEBUG_VECT and its box as CAMERA_TRACKING_IMAGE_STATUS."""
+    """`tracker` is told whom the ground station chooses."""
 
-    def __init__(self, link: Link, system: int) -> None:
-        self._link, self._started = link, time.monotonic()
-        self._mavlink = common.MAVLink(None, system, common.MAV_COMP_ID_ONBOARD_COMPUTER)
-        self._turn, self._closed = threading.Lock(), threading.Event()
-        # Its own thread, so that the vehicle hears from us while the camera is down.
-        self._heart = threading.Thread(target=self._beat, daemon=True)
-        self._heart.start()
+    def __init__(self, target: Target, tracker: Lockable | None) -> None:
+        self._interval = 1 / target.number("rate", USUAL_RATE, 0.01, 1e6)
+        self._tracker, self._due = tracker, 0.0
+        self._latest: Result | None = None
+        self._connection = connect(target)
+        self._encoder = self._connection.encoder
+        self._connection.join(self._take)
 
     def write(self, result: Result) -> None:
-        status, box, angles = common.CAMERA_TRACKING_STATUS_FLAGS_IDLE, [math.nan] * 4, []
-        if result.faces:
-            face, (height, width) = result.faces[0], result.image.shape[:2]
-            status = common.CAMERA_TRACKING_STATUS_FLAGS_ACTIVE
-            box = [
-                min(max(x / side, 0), 1)
-                for x, side in zip(face.box, (width, height) * 2, strict=True)
+        self._latest, now = result, self._connection.seconds
+        if now >= self._due:
+            # On a steady beat, though frames come between beats; but with no making up for a stall.
+            self._due = (
+                self._due if now - self._due < self._interval / 2 else now
+            ) + self._interval
+            self._connection.send(*self._values(result, now), self._box(result))
+
+    def close(self) -> None:
+        self._connection.leave(self._take)
+
+    def _values(self, result: Result, now: float) -> list[Message]:
+        """The id comes first, so that a reader knows whose the others are."""
+        values, vector = {"ID": 0.0}, []
+        if face := result.subject:
+            yaw, pitch, roll = rotation.to_angles(face.quaternion, "yaw-first")
+            azimuth, elevation = face.bearing or (None, None)
+            named = {"ID": face.id, "YAW": yaw, "PITCH": pitch, "ROLL": roll, "HDG": face.heading}
+            named |= {"AZ": azimuth, "EL": elevation, "DIST": face.distance}
+            values = {name: value for name, value in named.items() if value is not None}
+            vector = [
+                self._encoder.debug_vect_encode(VECTOR_NAME, round(now * 1e6), yaw, pitch, roll)
             ]
-            microseconds = round((time.monotonic() - self._started) * 1e6)
-            yaw_first = rotation.to_angles(face.quaternion, "yaw-first")
-            angles = [self._mavlink.debug_vect_encode(VECTOR_NAME, microseconds, *yaw_first)]
-        tracking = self._mavlink.camera_tracking_image_status_encode(
+        encode = self._encoder.named_value_float_encode
+        return [encode(_ticks(now), f"HEAD_{x}".encode(), y) for x, y in values.items()] + vector
+
+    def _box(self, result: Result | None) -> Message:
+        status, box = common.CAMERA_TRACKING_STATUS_FLAGS_IDLE, [math.nan] * 4
+        if result and (face := result.subject):
+            status, sides = (
+                common.CAMERA_TRACKING_STATUS_FLAGS_ACTIVE,
+                result.image.shape[1::-1] * 2,
+            )
+            box = [min(max(x / side, 0), 1) for x, side in zip(face.box, sides, strict=True)]
+        return self._encoder.camera_tracking_image_status_encode(
             status,
             common.CAMERA_TRACKING_MODE_RECTANGLE,
             common.CAMERA_TRACKING_TARGET_DATA_IN_STATUS,
             *[math.nan] * 3,  # the point and radius of the other tracking mode
             *box,
         )
-        self._send(*angles, tracking)
 
-    def _beat(self) -> None:
-        while not self._closed.is_set():
-            kind, autopilot = common.MAV_TYPE_ONBOARD_CONTROLLER, common.MAV_AUTOPILOT_INVALID
-            self._send(
-                self._mavlink.heartbeat_encode(kind, autopilot, 0, 0, common.MAV_STATE_ACTIVE)
-            )
-            self._closed.wait(1.0)
+    def _take(self, message: Message) -> None:
+        link = self._connection
+        if message.get_type() not in ("COMMAND_LONG", "COMMAND_INT"):
+            return
+        ours = (message.target_system, message.target_component) == (link.system, link.component)
+        numbers = [message.param1, message.param2, message.param3, message.param4]
+        wanted = numbers[0] if message.command == common.MAV_CMD_REQUEST_MESSAGE else None
+        wanted = _OLDER_REQUESTS.get(message.command, wanted)
+        # Of what is sent to everyone, we answer only the search for cameras.
+        to_all = message.target_system in (0, link.system) and message.target_component == 0
+        if not (ours or (to_all and wanted == _INFORMATION)):
+            return
+        if wanted is None:
+            outcome, replies = self._obey(message.command, numbers), []
+        else:
+            replies = self._requested(wanted)
+            outcome = _ACCEPTED if replies else _DENIED
+        sender = message.get_srcSystem(), message.get_srcComponent()
+        link.send(
+            self._encoder.command_ack_encode(message.command, outcome, 0, 0, *sender), *replies
+        )
 
-    def _send(self, *messages: common.MAVLink_message) -> None:
-        with self._turn:
-            packet = b""
-            for message in messages:
-                packet += message.pack(self._mavlink)
-                self._mavlink.seq = (self._mavlink.seq + 1) % 256
-            self._link.send(packet)
+    def _requested(self, wanted: float) -> list[Message]:
+        now, latest = _ticks(self._connection.seconds), self._latest
+        if wanted == _INFORMATION:
+            size, name = latest.image.shape[1::-1] if latest else (0, 0), b"cbof".ljust(32, b"\0")
+            optics = [math.nan] * 3  # the focal length and the sensor's sides
+            describe = self._encoder.camera_information_encode
+            return [describe(now, name, name, 0, *optics, *size, 0, _ABILITIES, 0, b"")]
+        if wanted == _SETTINGS:
+            mode = common.CAMERA_MODE_VIDEO
+            return [self._encoder.camera_settings_encode(now, mode, math.nan, math.nan)]
+        return [self._box(latest)] if wanted == _TRACKING else []
 
-    def close(self) -> None:
-        self._closed.set()
-        self._heart.join()
-        self._link.close()
+    def _obey(self, command: int, numbers: list[float]) -> int:
+        if command == common.MAV_CMD_SET_MESSAGE_INTERVAL:
+            # A ground station asks this at every click. The radio's share is for `rate` to say.
+            return int(_ACCEPTED if numbers[0] == _TRACKING else _DENIED)
+        if self._tracker and command == common.MAV_CMD_CAMERA_STOP_TRACKING:
+            self._tracker.unlock()
+            return int(_ACCEPTED)
+        if self._tracker and command == common.MAV_CMD_CAMERA_TRACK_POINT:
+            return self._lock(self._tracker, numbers[:2] * 2)
+        if self._tracker and command == common.MAV_CMD_CAMERA_TRACK_RECTANGLE:
+            return self._lock(self._tracker, numbers)
+        return int(_UNSUPPORTED)
+
+    def _lock(self, tracker: Lockable, corners: list[float]) -> int:
+        """On the largest head in a rectangle, or else on whoever is at its middle."""
+        if not all(0 <= x <= 1 for x in corners):
+            return int(_DENIED)
+        if not (result := self._latest):
+            return int(_FAILED)
+        height, width = result.image.shape[:2]
+        x0, x1 = sorted(width * x for x in corners[::2])
+        y0, y1 = sorted(height * y for y in corners[1::2])
+        heads = [Square.around(face.head_box) for face in result.faces]
+        inside = [i for i, (x, y, _) in enumerate(heads) if x0 <= x <= x1 and y0 <= y <= y1]
+        nearest = pointed_at(((x0 + x1) / 2, (y0 + y1) / 2), heads)
+        if (index := max(inside, key=lambda i: heads[i].side, default=nearest)) is not None:
+            with suppress(CbofError):  # it has just gone
+                tracker.lock(result.faces[index].id)
+                return int(_ACCEPTED)
+        return int(_FAILED)
+
+
+def _ticks(seconds: float) -> int:
+    return round(seconds * 1000) % 2**32

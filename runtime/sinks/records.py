@@ -24,6 +24,8 @@ _FACE_COLUMNS = ("id", "x0", "y0", "x1", "y1", *_ROTATION, "confidence", "resolu
 _CAMERA_COLUMNS = (*(f"camera_{name}" for name in _ROTATION), "azimuth", "elevation")
 # Last, so that a reader that counts columns finds the others where they were.
 _HEAD_COLUMNS = ("head_x0", "head_y0", "head_x1", "head_y1", "uncertainty", "model")
+_WORLD_COLUMNS = ("distance", "heading")
+_LAST_COLUMNS = ("subject", "wall_time")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
 _LIVE_BACKLOG = 1000  # frames
 
@@ -37,7 +39,7 @@ def json_line(record: dict[str, Any]) -> bytes:
 def csv_rows(record: dict[str, Any], header: bool) -> bytes:
     """A prediction's row, a row for each face, or one with empty face cells."""
     if "faces" in record:
-        columns: Sequence[str] = _FACE_COLUMNS + _CAMERA_COLUMNS + _HEAD_COLUMNS
+        columns: Sequence[str] = _FACE_COLUMNS + _CAMERA_COLUMNS + _HEAD_COLUMNS + _WORLD_COLUMNS
         rows = [_face_cells(face) for face in record["faces"]] or [[]]
     elif "values" in record:
         columns = [*map(_inert, record["values"]), "resolution"]
@@ -45,14 +47,16 @@ def csv_rows(record: dict[str, Any], header: bool) -> bytes:
     else:
         columns = ("label", "confidence", "resolution")
         rows = [[_inert(record["label"]), record["confidence"], record["resolution"]]]
+    last = _LAST_COLUMNS if "faces" in record else _LAST_COLUMNS[1:]
     text = io.StringIO()
     writer = csv.writer(text)
     if header:
-        writer.writerow([*_FRAME_COLUMNS, *columns])
+        writer.writerow([*_FRAME_COLUMNS, *columns, *last])
     if "file" in record:
         record = record | {"file": _inert(record["file"], "./")}  # which is still the same file
     frame = [record.get(column) for column in _FRAME_COLUMNS]
-    writer.writerows(frame + cells + [""] * (len(columns) - len(cells)) for cells in rows)
+    ending = [record.get(column) for column in last]
+    writer.writerows(frame + x + [""] * (len(columns) - len(x)) + ending for x in rows)
     return text.getvalue().encode(errors="backslashreplace")
 
 
@@ -71,7 +75,8 @@ def _face_cells(face: dict[str, Any]) -> list[object]:
         cells += [*turn(face["camera"]), *face["bearing"].values()]
     else:
         cells += [""] * len(_CAMERA_COLUMNS)
-    return [*cells, *face["head_box"], face["uncertainty"], _inert(face["model"], "./")]
+    cells += [*face["head_box"], face["uncertainty"], _inert(face["model"], "./")]
+    return cells + [face.get(column) for column in _WORLD_COLUMNS]
 
 
 class RecordWriter:

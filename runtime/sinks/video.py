@@ -19,7 +19,7 @@ _log = logging.getLogger("cbof")
 
 _CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".avi": "avi"}
 # One thread and no frames held back, beside a pose loop that must not wait.
-_H264 = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23", "threads": "1"}
+H264 = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23", "threads": "1"}
 _LIVE_TICK = Fraction(1, 120)  # seconds
 _LONGEST_SIDE = 4096
 _RESERVE = 4 * 2**20  # bytes kept free, with some more for each frame, to end the file properly
@@ -46,7 +46,7 @@ class VideoWriter:
     def write(self, result: Result) -> None:
         # Drawn here, between frames: on the other thread it would take the interpreter's lock
         # from the pose loop.
-        self._background.put((drawn(result), result.time))
+        self._background.put((drawn(result, _LONGEST_SIDE), result.time))
 
     def _encode(self, timed: tuple[Image, float]) -> None:
         image, time = timed
@@ -70,12 +70,8 @@ class VideoWriter:
         draft = self._pending.enter_context(atomic_path(self._path, not self._overwrite))
         self._folder = draft.parent
         self._container = av.open(str(draft), "w", _CONTAINERS[self._path.suffix.lower()])
-        stream = self._container.add_stream("h264", self._rate, _H264)
-        scale = min(_LONGEST_SIDE / max(image.shape), 1.0)
-        # The codec wants even sides.
-        stream.height, stream.width = (
-            (round(x * scale) + 1) // 2 * 2 or 2 for x in image.shape[:2]
-        )
+        stream = self._container.add_stream("h264", self._rate, H264)
+        stream.width, stream.height = even_size(image, _LONGEST_SIDE)
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", self._tick
         return stream
 
@@ -101,3 +97,10 @@ class VideoWriter:
 
     def _unwritable(self) -> CbofError:
         return CbofError(f"cannot write video {self._path}: the disk is full, read-only or failing")
+
+
+def even_size(image: Image, longest_side: int) -> tuple[int, int]:
+    """A width and height that the codec takes."""
+    scale = min(longest_side / max(image.shape), 1.0)
+    height, width = ((round(x * scale) + 1) // 2 * 2 or 2 for x in image.shape[:2])
+    return width, height

@@ -6,6 +6,7 @@ import cv2
 
 from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.results import Result
+from cbof.runtime.sinks.background import Pacer
 from cbof.runtime.sinks.drawing import drawn
 
 _LONGEST_SIDE = 960
@@ -26,8 +27,7 @@ class Window:
             raise CbofError(f"--show needs a display; use --video ({first_line(error)})") from error
         self._picture = tkinter.PhotoImage()
         tkinter.Label(self._root, image=self._picture, borderwidth=0).pack()
-        self._live, self._closed = live, False
-        self._shown_at = self._origin = -1.0
+        self._pacer, self._closed, self._shown_at = Pacer(live), False, -1.0
         self._root.protocol("WM_DELETE_WINDOW", self._ask_to_close)
         for key in ("q", "<Escape>"):
             self._root.bind(key, self._ask_to_close)
@@ -36,16 +36,11 @@ class Window:
         self._closed = True
 
     def write(self, result: Result) -> None:
-        if self._origin < 0:
-            self._origin = time.monotonic() - result.time
-        if not self._live:
-            time.sleep(min(max(self._origin + result.time - time.monotonic(), 0), 1))
+        self._pacer.wait(result.time)
         if time.monotonic() - self._shown_at < _SHORTEST_INTERVAL:
             return
         self._shown_at = time.monotonic()
-        image = drawn(result)
-        if (scale := _LONGEST_SIDE / max(image.shape)) < 1:
-            image = cv2.resize(image, None, fx=scale, fy=scale)
+        image = drawn(result, _LONGEST_SIDE)
         height, width = image.shape[:2]
         pixels = cv2.imencode(".ppm", image)[1].tobytes()
         self._picture.configure(data=pixels, width=width, height=height)

@@ -8,6 +8,7 @@ import cv2
 
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike, existing_file
+from cbof.runtime.geometry.mounting import Mounting
 from cbof.runtime.redaction import redacted
 from cbof.runtime.sources.capture import (
     STANDARD_INPUT,
@@ -18,19 +19,37 @@ from cbof.runtime.sources.capture import (
     pipeline,
     url,
 )
-from cbof.runtime.sources.frame import Mounting, Source
+from cbof.runtime.sources.frame import Source
 from cbof.runtime.sources.live import LiveSource
 from cbof.runtime.sources.photos import Photos, is_photo, photos_in
 from cbof.runtime.sources.video import Video
 
 _SCHEME = re.compile(r"([a-z][a-z0-9+]*)://", re.IGNORECASE)
-_STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtp", "udp", "tcp", "srt")
+_STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtp", "udp", "tcp", "srt", "ros")
 _FINITE_PIPELINE = re.compile(r"\b(filesrc|multifilesrc|num-buffers)\b")
 
 
-def open_source(source: PathLike | int, *, mirror: bool = False, rotate: int = 0) -> Source:
-    """Open a camera, stream, GStreamer pipeline, video, photo or folder of photos."""
+def open_source(
+    source: PathLike | int, *, mirror: bool = False, rotate: int = 0, attitude: str | None = None
+) -> Source:
+    """Open a camera, stream, ROS topic, GStreamer pipeline, video, photo or folder of photos.
+
+    `attitude` is a `mavlink://` address, from which each frame gets the camera's.
+    """
     mounting = Mounting(rotate, mirror)
+    if attitude is None:
+        return _open(source, mounting)
+    from cbof.runtime.sources.attitude import AttitudeFeed, WithAttitude  # needs an extra
+
+    feed = AttitudeFeed(attitude)
+    try:
+        return WithAttitude(_open(source, mounting), feed)
+    except BaseException:
+        feed.close()
+        raise
+
+
+def _open(source: PathLike | int, mounting: Mounting) -> Source:
     text = str(source) if isinstance(source, int) else os.fspath(source)
     if not text.strip():
         raise CbofError("the source is empty: name a camera, stream, video, photo or folder")

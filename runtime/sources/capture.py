@@ -5,16 +5,18 @@ import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import cv2
 
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.camera import Lens
 from cbof.runtime.images import Image, check_size
 from cbof.runtime.platform.device import GSTREAMER_CURE, has_video_backend, opencv_fault
 from cbof.runtime.redaction import redacted
 
 OPEN_SECONDS, READ_SECONDS = 8, 3
-STANDARD_INPUT = "pipe:0"
+STANDARD_INPUT, ROS = "pipe:0", "ros://"
 _TO_BGR = "videoconvert ! video/x-raw,format=BGR ! appsink max-buffers=1 sync=false"
 _USUAL_FPS = 30.0
 _SETTINGS = r"(\?(width|height|fps)=[0-9]+(&(width|height|fps)=[0-9]+)*)?"
@@ -33,6 +35,8 @@ class Capture(ABC):
     stamp = 0.0  # the last frame's, in seconds
     skipped = 0  # frames that could not be decoded
     cut_off = False  # known once it has ended
+    lens: Lens | None = None  # these two are ROS's
+    header: Any = None
 
     @abstractmethod
     def read(self) -> Image | None:
@@ -55,6 +59,10 @@ class Address:
         return bool(self.file) or self.target == STANDARD_INPUT
 
     def open(self) -> Capture:
+        if str(self.target).startswith(ROS):
+            from cbof.runtime.sources.ros import RosCapture
+
+            return RosCapture(str(self.target).removeprefix(ROS))
         if self.backend is not None:
             return _OpenCvCapture(self, self.backend)
         from cbof.runtime.sources.decoder import Decoder  # slow to import, and no camera needs it

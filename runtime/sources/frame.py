@@ -4,13 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import cv2
-
-from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.camera import Lens
+from cbof.runtime.geometry.mounting import Mounting
+from cbof.runtime.geometry.rotation import Quaternion
 from cbof.runtime.images import Image
 
-_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+
+class Sensor(NamedTuple):
+    """What a source knows of the camera behind a frame."""
+
+    mounting: Mounting = Mounting()
+    lens: Lens | None = None
+    header: Any = None  # ROS's, which goes out again on the answers
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,23 +30,9 @@ class Frame:
     file: str | None = None
     decoded_at: float | None = None  # live only, on `time.perf_counter`'s clock
     dropped: int | None = None
-
-
-@dataclass(frozen=True)
-class Mounting:
-    """How to put a camera's picture right: turn it clockwise, then mirror it."""
-
-    rotate: int = 0
-    mirror: bool = False
-
-    def __post_init__(self) -> None:
-        if self.rotate % 90:
-            raise CbofError(f"rotate is 0, 90, 180 or 270 degrees clockwise, not {self.rotate}")
-
-    def upright(self, image: Image) -> Image:
-        if self.rotate % 360:
-            image = cv2.rotate(image, _TURNS[self.rotate % 360])
-        return cv2.flip(image, 1) if self.mirror else image
+    wall_time: float | None = None  # live only: seconds since 1970
+    attitude: Quaternion | None = None  # the camera's, as `geometry.world` has it
+    sensor: Sensor = Sensor()  # noqa: RUF009 - it is a tuple
 
 
 class Source(ABC):

@@ -3,13 +3,14 @@
 import logging
 import threading
 from collections.abc import Iterator
-from time import perf_counter
+from time import perf_counter, time
 from typing import NamedTuple
 
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.mounting import Mounting
 from cbof.runtime.images import Image
 from cbof.runtime.sources.capture import Address, Capture
-from cbof.runtime.sources.frame import Frame, Mounting, Source
+from cbof.runtime.sources.frame import Frame, Sensor, Source
 
 _log = logging.getLogger("cbof")
 
@@ -22,6 +23,8 @@ class _Decoded(NamedTuple):
     image: Image
     number: int
     at: float
+    wall_time: float
+    sensor: Sensor
 
 
 class LiveSource(Source):
@@ -39,7 +42,8 @@ class LiveSource(Source):
         self._reader.start()
 
     def __iter__(self) -> Iterator[Frame]:
-        origin, last = None, -1
+        last: _Decoded | None = None
+        seconds = 0.0
         while not self._closed.is_set():
             with self._arrival:
                 self._arrival.wait_for(lambda: self._newest is not None, timeout=0.1)
@@ -47,17 +51,25 @@ class LiveSource(Source):
             if isinstance(newest, Exception):
                 raise newest
             if newest is not None:
-                image, index, at = newest
-                origin = at if origin is None else origin
+                seconds += self._between(last, newest) if last else 0.0
                 yield Frame(
-                    self._mounting.upright(image),
-                    index,
-                    at - origin,
+                    self._mounting.upright(newest.image),
+                    newest.number,
+                    seconds,
                     1 / self.fps,
-                    decoded_at=at,
-                    dropped=index - last - 1,
+                    decoded_at=newest.at,
+                    dropped=newest.number - (last.number if last else -1) - 1,
+                    wall_time=newest.wall_time,
+                    sensor=newest.sensor,
                 )
-                last = index
+                last = newest
+
+    @staticmethod
+    def _between(earlier: _Decoded, later: _Decoded) -> float:
+        """By ROS's stamps, unless they stand still or start again."""
+        if later.sensor.header and later.wall_time > earlier.wall_time:
+            return later.wall_time - earlier.wall_time
+        return later.at - earlier.at
 
     def close(self) -> None:
         self._closed.set()
@@ -100,7 +112,9 @@ class LiveSource(Source):
             now = perf_counter()
             if announce and first and self._count == first:
                 _log.warning("Reconnected to %s", self._address.name)
-            self._offer(_Decoded(image, self._count, now))
+            sensor = Sensor(self._mounting, capture.lens, capture.header)
+            stamp = capture.stamp if capture.header else 0.0
+            self._offer(_Decoded(image, self._count, now, stamp or time(), sensor))
             # Cameras misstate their rate, and slow down in the dark. A connection's first
             # frames come in a burst, so they are left out.
             if window is None:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import existing_file
+from cbof.runtime.geometry.mounting import Mounting
 from cbof.runtime.images import read_photo
 from cbof.runtime.paths import files_under, visible
-from cbof.runtime.sources.frame import Frame, Mounting, Source
+from cbof.runtime.sources.frame import Frame, Sensor, Source
 
 _log = logging.getLogger("cbof")
 
@@ -58,6 +59,14 @@ class Photos(Source):
                     _log.warning("%s", failure)
                 failure = error
             else:
-                yield Frame(image, index, float(index), 1.0, independent=True, file=path.name)
+                yield Frame(
+                    image,
+                    index,
+                    float(index),
+                    1.0,
+                    independent=True,
+                    file=path.name,
+                    sensor=Sensor(self._mounting),
+                )
         if failure:
             raise failure

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from cbof.runtime.errors import CbofError
+from cbof.runtime.geometry.mounting import Mounting
 from cbof.runtime.sources.capture import Address, Capture
-from cbof.runtime.sources.frame import Frame, Mounting, Source
+from cbof.runtime.sources.frame import Frame, Sensor, Source
 
 
 class Video(Source):
@@ -21,7 +22,9 @@ class Video(Source):
                 time = capture.stamp - origin if capture.stamp - origin > time else time + period
             else:
                 origin = capture.stamp
-            yield Frame(self._mounting.upright(image), count, time, period)
+            yield Frame(
+                self._mounting.upright(image), count, time, period, sensor=Sensor(self._mounting)
+            )
             count += 1
         if count == 0:
             raise CbofError(f"source {name} is cut off or damaged: no frame can be decoded")

@@ -1,6 +1,9 @@
 """How sure the networks together must be that a head is there. All are logits."""
 
 import math
+from typing import NamedTuple
+
+from cbof.runtime.inference.observation import Observation
 
 # The weights are a logistic fit to the candidates in held-out photos.
 _NETWORK, _DETECTOR, _BIAS = 1.1, 1.25, -2.45
@@ -14,6 +17,7 @@ EVEN_IF_STILL = 6.5  # below this, a lone head must show a sign of life to start
 TO_STAY = 0.0  # for a track's average over the last second or so
 TO_BE_SEEN = -1.0  # for the network alone, in one frame
 FAINTEST_SCORE = 0.1  # a detector's lower scores all count as this
+VOUCHED_SCORE = 0.9  # that of a box from the user's own detector
 
 
 def together(logit: float, score: float) -> float:
@@ -25,3 +29,13 @@ def together(logit: float, score: float) -> float:
 def is_open(evidence: float) -> bool:
     """Whether a second opinion could change what becomes of a candidate."""
     return IN_A_PHOTO - COMPANY < evidence < EVEN_IF_STILL
+
+
+class Found(NamedTuple):
+    seen: Observation
+    score: float  # the detector's
+    sure: bool = False  # enough to start a track with no company
+
+    @property
+    def evidence(self) -> float:
+        return together(self.seen.logit, self.score)

@@ -1,75 +1,123 @@
 """Measuring the known heads again."""
 
+import math
+from collections.abc import Container
+
+from cbof.runtime.geometry import rotation
 from cbof.runtime.inference.observation import Observation
 from cbof.runtime.scheduling.ladder import Variant
-from cbof.runtime.scheduling.planner import Subject
+from cbof.runtime.scheduling.planner import Choice
 from cbof.runtime.tracking import handover
-from cbof.runtime.tracking.evidence import TO_BE_SEEN
+from cbof.runtime.tracking.camera_motion import EDGE_GAIN, Motion
+from cbof.runtime.tracking.evidence import TO_BE_SEEN, VOUCHED_SCORE
 from cbof.runtime.tracking.frame_work import FrameWork
-from cbof.runtime.tracking.tracks.track import Track
+from cbof.runtime.tracking.tracks.track import State, Track
 
-_FAR_OFF = 0.65  # a head whose overlap with its crop is under this is looked at again
-_CHECK_SECONDS = 0.3
+_FAR_OFF = 0.65  # a head whose IoU with its crop is under this is measured again
+_CHECK_SECONDS, _OVERDUE_SECONDS = 0.3, 1.0
+_SLIGHT_SHIFT, _LEAST_REACH = 0.12, 0.45  # sides; a slighter one passes for the head's own motion
 
 
-def follow(
-    work: FrameWork, tracks: list[Track], time: float, search: float
-) -> dict[Track, Observation]:
+def carry_along(work: FrameWork, tracks: list[Track], motion: Motion | None) -> None:
+    """Move each track with the picture, and then to where its last crop really went.
+
+    That mends what one shift cannot say: the edges of a wide lens, parallax, and a large
+    passer-by who was taken for the background.
+    """
+    to_measure = sum(track.state is State.FOLLOWED for track in tracks) * work.rig.least
+    for index, track in enumerate(tracks):
+        shift = motion(track.expected(work.time)[:2]) if motion else (0.0, 0.0)
+        if math.hypot(*shift) < _SLIGHT_SHIFT * track.head.side:
+            track.last_shift = track.last_miss = (0.0, 0.0)
+        elif track.state is not State.FOLLOWED:
+            track.move(*shift)
+        else:
+            _carry(work, track, shift, to_measure if index else -math.inf)
+
+
+def _carry(work: FrameWork, track: Track, shift: tuple[float, float], others: float) -> None:
+    (x, y), (last_x, last_y) = shift, track.last_shift
+    # In a steady pan the shift misses each head by much the same, frame after frame.
+    alike = min(max((x * last_x + y * last_y) / (last_x**2 + last_y**2 + 1e-9), 0.0), 1.2)
+    miss_x, miss_y = (alike * miss for miss in track.last_miss)
+    track.move(x + miss_x, y + miss_y)
+    reach = _LEAST_REACH * track.head.side + EDGE_GAIN * math.dist(shift, track.last_shift)
+    right, down = work.found_again(track.latest, track.expected(work.time), reach, others) or (0, 0)
+    track.move(right, down)
+    track.last_shift, track.last_miss = shift, (miss_x + right, miss_y + down)
+
+
+def measure(work: FrameWork, tracks: list[Track], search: float) -> dict[Track, Observation]:
     """`tracks` are in order of importance, and `search` is what searching would like to spend."""
     scheduler, least = work.scheduler, work.rig.least
-    subjects = [
-        Subject(work.networks.rungs(x.head, x.latest.by_face, x.latest.variant), x.latest.variant)
+    choices = [
+        Choice(work.networks.rungs(x.head, x.latest.by_face, x.latest.variant), x.latest.variant)
         for x in tracks
     ]
-    plan = list(zip(tracks, subjects, scheduler.plan(subjects, search), strict=True))
-    if scheduler.short:  # after the main subject, whoever has waited longest
+    variants = scheduler.plan(choices, search, work.rig.least_search)
+    plan = list(zip(tracks, choices, variants, strict=True))
+    if scheduler.short:  # after the subject, whoever has waited longest
         plan[1:] = sorted(plan[1:], key=lambda entry: entry[0].sought_at)
     followed: dict[Track, Observation] = {}
     behind = False
-    for index, (track, subject, planned) in enumerate(plan):
+    for index, (track, choice, planned) in enumerate(plan):
         if followed and not scheduler.fits(least, essential=True):
             break
         others = (len(plan) - index - 1) * least
-        variant = scheduler.affordable(subject.rungs, planned, others)
-        followed[track] = _observe(work, track, time, variant, others)
+        variant = scheduler.affordable(choice.rungs, planned, others)
+        followed[track] = _observe(work, track, variant, others)
         behind = behind or variant != planned
     if behind:
         scheduler.fell_behind()
     return followed
 
 
-def check_again(work: FrameWork, followed: dict[Track, Observation], time: float) -> None:
+def check_again(
+    work: FrameWork, followed: dict[Track, Observation], vouched: Container[Track]
+) -> None:
     """Ask the detector too, now and then: one network alone would go on agreeing with itself."""
+    tile, time = work.rig.costs.smallest_tile, work.time
     due = [track for track in followed if time - track.checked_at >= _CHECK_SECONDS]
-    tile = work.rig.costs.smallest_tile
-    for track in sorted(due, key=lambda track: track.checked_at):
-        if not work.scheduler.fits(2 * tile):  # the search needs one too
+    for rank, track in enumerate(sorted(due, key=lambda track: track.checked_at)):
+        # The search needs a tile too, but now and then it must do without.
+        overdue = not rank and time - track.checked_at > _OVERDUE_SECONDS * len(followed)
+        if track in vouched:
+            track.checked(VOUCHED_SCORE, time)
+        elif not work.scheduler.fits(tile if overdue else 2 * tile, essential=overdue):
             return
-        if followed[track].logit >= TO_BE_SEEN:
+        elif followed[track].logit >= TO_BE_SEEN:
             track.checked(work.detector_score(followed[track].head), time)
 
 
-def _observe(
-    work: FrameWork, track: Track, time: float, variant: Variant, others: float
-) -> Observation:
-    scheduler, networks, expected = work.scheduler, work.networks, track.expected(time)
+def _observe(work: FrameWork, track: Track, variant: Variant, others: float) -> Observation:
+    scheduler, networks, time = work.scheduler, work.networks, work.time
+    expected = track.expected(time)
     seen = work.observe(expected, track.latest.rotation, variant)
     scheduler.subjects += 1
     far_off = seen.logit >= TO_BE_SEEN - 1 and seen.head.iou(expected) < _FAR_OFF
     if far_off and scheduler.fits(scheduler.cost(variant) + others):
         seen = work.observe(seen.head, seen.rotation, variant)
+    if variant != track.latest.variant and seen.by_face == track.latest.by_face:
+        _note_bias(work, track, seen, others)
     seen = track.twists.settled(seen, time)
     enough = handover.stands_alone(seen) if seen.by_face else not handover.shows_a_face(seen)
     if enough or len(networks.ladders) == 1 or not scheduler.fits(work.rig.least + others):
         return seen
     near = seen if seen.logit >= TO_BE_SEEN else track.latest._replace(head=expected)
     # The other kind of model gets its best rung only if this one did.
-    rungs, best = (
-        networks.rungs(near.head, not seen.by_face),
-        networks.rungs(near.head, seen.by_face)[-1],
-    )
+    rungs = networks.rungs(near.head, not seen.by_face)
+    best = networks.rungs(near.head, seen.by_face)[-1]
     wanted = rungs[-1 if variant.work >= best.work else 0]
     other = work.observe(near.head, near.rotation, scheduler.affordable(rungs, wanted, others))
     if seen.by_face:
         return handover.combined(track.twists.settled(other, time), seen)
     return handover.combined(seen, other)
+
+
+def _note_bias(work: FrameWork, track: Track, seen: Observation, others: float) -> None:
+    """Each variant has its own. The cheaper one, on the dearer's crop, tells it from a turn."""
+    cheap, dear = sorted((track.latest, seen), key=lambda x: x.variant.work)
+    if work.scheduler.fits(work.scheduler.cost(cheap.variant) + others):
+        twin = work.observe_again(dear, cheap.variant)
+        new, old = (dear, twin) if dear is seen else (twin, dear)
+        track.filter.allow_for(rotation.multiply(new.rotation, rotation.inverse(old.rotation)))

@@ -1,17 +1,26 @@
 """Running the networks on one frame, on the scheduler's clock."""
 
 from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.camera import Point
 from cbof.runtime.geometry.rotation import Quaternion
-from cbof.runtime.images import Image
+from cbof.runtime.images import Floats, Image
 from cbof.runtime.inference.cells import Detection
 from cbof.runtime.inference.coverage import Tile
 from cbof.runtime.inference.detector import Detector
 from cbof.runtime.inference.observation import IMPOSSIBLE, Observation
+from cbof.runtime.platform.contention import seconds_kept_waiting
 from cbof.runtime.scheduling.costs import Clock
 from cbof.runtime.scheduling.ladder import Variant
 from cbof.runtime.scheduling.scheduler import Scheduler
+from cbof.runtime.tracking.camera_motion import (
+    CameraMotion,
+    found_again,
+    picture_shift,
+    search_side,
+)
 from cbof.runtime.tracking.evidence import FAINTEST_SCORE
 from cbof.runtime.tracking.networks import Networks
+from cbof.runtime.tracking.tracks.appearance import colours
 from cbof.runtime.tracking.workload import measure_costs
 
 _SMALLEST_HEAD, _LARGEST_HEAD = 6.0, 3.5  # pixels, and times the frame's shorter side
@@ -22,24 +31,36 @@ _EASIEST_SIZE = 1.7  # times the smallest that the detector finds
 class Rig:
     """The networks, what they cost here, and the scheduler that knows the device's speed."""
 
-    def __init__(self, networks: Networks, detector: Detector, clock: Clock) -> None:
+    def __init__(
+        self,
+        networks: Networks,
+        detector: Detector,
+        clock: Clock,
+        waited: Clock = seconds_kept_waiting,
+    ) -> None:
         self.networks, self.detector = networks, detector
         self.costs = measure_costs(networks, detector, clock)
-        self.scheduler = Scheduler(self.costs.variants, clock)
+        self.scheduler = Scheduler(self.costs.variants, clock, waited)
 
     @property
     def least(self) -> float:
-        """What the cheapest look at a head costs, whichever kind of model it needs."""
+        """What the cheapest inference costs, whichever kind of model it needs."""
         return max(self.scheduler.cost(ladder.cheapest) for ladder in self.networks.ladders)
 
+    @property
+    def least_search(self) -> float:
+        """One tile or one candidate."""
+        return max(self.least, self.costs.smallest_tile)
+
     def cheapest_plan(self, heads: int) -> float:
-        """The cost of this many heads and a little searching."""
-        least = self.least
-        return heads * least + max(least, self.costs.smallest_tile)
+        """The cost of the camera's motion, this many heads and a little searching."""
+        motion = self.costs.thumbnail + self.costs.correlation
+        return motion + heads * self.least + self.least_search
 
 
 class FrameWork:
-    def __init__(self, rig: Rig, image: Image) -> None:
+    def __init__(self, rig: Rig, image: Image, time: float) -> None:
+        self.time, self._colours = time, dict[Square, Floats]()
         self.rig, self.networks, self.scheduler = rig, rig.networks, rig.scheduler
         self.image, (self._height, self._width) = image, image.shape[:2]
 
@@ -56,6 +77,38 @@ class FrameWork:
         seen = self.networks.observe(self.image, head, pose, variant)
         self.scheduler.count(start, self.scheduler.costs[variant])
         return seen if self.in_view(seen.head) else seen._replace(logit=IMPOSSIBLE)
+
+    def observe_again(self, seen: Observation, variant: Variant) -> Observation:
+        start = self.scheduler.clock()
+        twin = self.networks.observe_again(seen, variant)
+        self.scheduler.count(start, self.scheduler.costs[variant])
+        return twin
+
+    def picture_shift(self, motion: CameraMotion) -> Point | None:
+        """Since the last frame, if that can be told."""
+        start, costs = self.scheduler.clock(), self.rig.costs
+        thumbnails = motion.look(self.image)
+        shift = picture_shift(*thumbnails, self.image) if thumbnails else (0.0, 0.0)
+        self.scheduler.count(start, costs.thumbnail + bool(thumbnails) * costs.correlation)
+        return shift
+
+    def found_again(
+        self, seen: Observation, head: Square, reach: float, others: float
+    ) -> Point | None:
+        """How far from `head` an earlier crop's head is, if that leaves time for `others`."""
+        place = self.networks.crop_place(seen).shifted(head.x - seen.head.x, head.y - seen.head.y)
+        cost = self.rig.costs.match * search_side(place, reach) ** 2
+        if not self.scheduler.fits(cost + others):
+            return None
+        start = self.scheduler.clock()
+        offset = found_again(self.image, seen.crop, place, reach)
+        self.scheduler.count(start, cost)
+        return offset
+
+    def colours(self, head: Square) -> Floats:
+        if head not in self._colours:
+            self._colours[head] = colours(self.image, head)
+        return self._colours[head]
 
     def detect(self, tile: Tile, threshold: float | None = None) -> list[Detection]:
         start = self.scheduler.clock()

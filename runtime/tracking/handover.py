@@ -44,7 +44,7 @@ def stands_alone(face: Observation) -> bool:
 
 
 def combined(head: Observation, face: Observation) -> Observation:
-    turn = rotation.to_vector(rotation.multiply(face.rotation, rotation.inverse(head.rotation)))
+    apart = rotation.degrees_between(face.rotation, head.rotation)
     sure = _ramp(face.logit, _BEYOND_DOUBT)
     if face.head.iou(head.head) < 0.3:  # someone else's
         return head
@@ -53,15 +53,15 @@ def combined(head: Observation, face: Observation) -> Observation:
         x(face.rotation) + (1 - sure) / 2 * (x(head.rotation) - x(face.rotation))
         for x in (_away, _tilt)
     )
-    trust = _ramp(face.logit, _FACE_LOGIT) * max(sure, _ramp(math.hypot(*turn), _DISAGREEMENT))
+    trust = _ramp(face.logit, _FACE_LOGIT) * max(sure, _ramp(apart, _DISAGREEMENT))
     share = _ramp(face.head.side, _HEAD_PIXELS) * _ramp(away, _TURNED_AWAY) * _ramp(tilt, _TILTED)
     share *= trust
-    pose = rotation.multiply(rotation.from_vector(*(share * x for x in turn)), head.rotation)
+    pose = rotation.between(head.rotation, face.rotation, share)
     square = Square(*(a + share * (b - a) for a, b in zip(head.head, face.head, strict=True)))
     return (face if share > 0.5 else head)._replace(
         head=square,
         face=face_of(square, pose),
-        rotation=rotation.normalised(*pose),
+        rotation=pose,
         logit=max(
             head.logit + trust * _FACE_EVIDENCE * face.logit,
             sure * face.logit + (1 - sure) * head.logit,

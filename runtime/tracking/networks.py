@@ -45,6 +45,17 @@ class Networks:
         square = head if estimator.takes_heads else face_of(head, pose)
         return estimator.observe(image, [square], variant)[0]
 
+    def crop_place(self, seen: Observation) -> Square:
+        """What its crop showed of the frame."""
+        prepare = self._estimators[seen.variant.model].preprocessing
+        return Square(*prepare.centre(seen.given), seen.given.side * prepare.view)
+
+    def observe_again(self, seen: Observation, variant: Variant) -> Observation:
+        """Another variant's answer for the same crop. Its boxes are in the crop's pixels."""
+        estimator, place = self._estimators[variant.model], self.crop_place(seen)
+        scale, given = len(seen.crop) / place.side, seen.given.shifted(*(-x for x in place.box[:2]))
+        return estimator.observe(seen.crop, [Square(*(scale * x for x in given))], variant)[0]
+
 
 def _ladder(estimators: list[PoseEstimator], resolution: int | None) -> Ladder | None:
     if len({x.model.metadata.validation for x in estimators} - {None}) > 1:

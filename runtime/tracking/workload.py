@@ -13,10 +13,12 @@ from cbof.runtime.inference.coverage import Shape, Tile
 from cbof.runtime.inference.detector import Detector
 from cbof.runtime.scheduling.costs import Clock, quickest_times, rising
 from cbof.runtime.scheduling.ladder import Variant
+from cbof.runtime.tracking.camera_motion import found_again, picture_shift, search_side, thumbnail
 from cbof.runtime.tracking.networks import Networks
 
 _HEAD = Square(320.0, 180.0, 160.0)
 _COARSE_SCALE = 6.0
+_REACH = 100.0  # pixels, for timing the search for a crop
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class Costs:
     variants: dict[Variant, float]  # crop, network and decoding
     tiles: dict[Shape, float]  # at one sample a pixel; the smallest first
     extra_sample: float
+    thumbnail: float
+    correlation: float  # of two thumbnails
+    match: float  # for each pixel of the window in which a crop is looked for
 
     def tile(self, shape: Shape, scale: float) -> float:
         extra_samples = (samples_per_side(scale) ** 2 - 1) * shape[0] * shape[1]
@@ -38,7 +43,7 @@ class Costs:
 
 def measure_costs(networks: Networks, detector: Detector, clock: Clock) -> Costs:
     image, shapes = np.full((720, 1280, 3), 110, np.uint8), detector.coverage.tile_shapes
-    middling = shapes[len(shapes) // 2]
+    middling, small = shapes[len(shapes) // 2], thumbnail(image)
     steps: dict[object, Callable[[], object]] = {
         variant: partial(networks.observe, image, _HEAD, IDENTITY, variant)
         for ladder in networks.ladders
@@ -46,10 +51,16 @@ def measure_costs(networks: Networks, detector: Detector, clock: Clock) -> Costs
     }
     steps |= {shape: partial(detector.detect, image, Tile(0, 0, shape, 1.5)) for shape in shapes}
     steps["coarse"] = partial(detector.detect, image, Tile(0, 0, middling, _COARSE_SCALE))
+    steps["thumbnail"] = partial(thumbnail, image)
+    steps["correlation"] = partial(picture_shift, small, small, image)
+    steps["match"] = partial(found_again, image, image[:48, :48, 0], _HEAD, _REACH)
     seconds = quickest_times(steps, clock)
     extra_samples = (samples_per_side(_COARSE_SCALE) ** 2 - 1) * middling[0] * middling[1]
     return Costs(
         {x: cost for ladder in networks.ladders for x, cost in rising(ladder, seconds).items()},
         {shape: seconds[shape] for shape in shapes},
         max(seconds["coarse"] - seconds[middling], 0.0) / extra_samples,
+        seconds["thumbnail"],
+        seconds["correlation"],
+        seconds["match"] / search_side(_HEAD, _REACH) ** 2,
     )

@@ -1,19 +1,24 @@
 """The real policy and tracker, on a simulated clock, device and scene."""
 
+import json
 from dataclasses import replace
+from itertools import cycle, repeat
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 
-from cbof.runtime.crop import samples_per_side
+from cbof.runtime.crop import Preprocessing, samples_per_side
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.inference.coverage import FACE_COVERAGE
+from cbof.runtime.inference.model_file import describe
 from cbof.runtime.inference.observation import Observation
 from cbof.runtime.scheduling.ladder import Variant
 from cbof.runtime.tracking.frame_work import Rig
 from cbof.runtime.tracking.networks import Networks
-from cbof.runtime.tracking.pipeline import Pipeline
+from cbof.runtime.tracking.pipeline import Moment, Pipeline
+from support.tools import ROOT
 
 
 def variant(resolution, error):
@@ -24,6 +29,7 @@ LADDER = (variant(32, 4.8), variant(48, 4.2), variant(64, 4.0))
 LOOK_MS = {32: 0.15, 48: 0.27, 64: 0.42, 96: 0.9}
 IMAGE = np.zeros((720, 1280), np.uint8)
 PERIOD = 1 / 30
+HEAD_COVERAGE = describe("detector").coverage
 
 
 class Device:
@@ -33,15 +39,17 @@ class Device:
     """
 
     name, takes_heads, coverage = "simulated", True, replace(FACE_COVERAGE, finds="head")
+    model = SimpleNamespace(metadata=SimpleNamespace(validation=None))
+    preprocessing = Preprocessing("standardise")
 
     def __init__(self, faces=(), ladder=LADDER, noise=0.04, max_faces=100, rough=False):
-        self.faces, self.variants = dict(faces), {x.resolution: x for x in ladder}
-        self.resolutions = tuple(self.variants)
-        self.now, self.slowdown, self.frame = 0.0, 1.0, 0
+        self.faces, self.variants = dict(faces), dict(enumerate(ladder))
+        self.resolutions = tuple(x.resolution for x in ladder)
+        self.now, self.slowdown, self.frame, self.waited = 0.0, 1.0, 0, 0.0
         self.rival = None  # the milliseconds that the scheduler gives us, and then a rival
         self.stall = 0.0  # milliseconds that the next step loses to another process
         self._noise, self._random, self._rough = noise, Random(0), rough
-        self.rig = Rig(Networks([self]), self, self.clock)
+        self.rig = Rig(Networks([self]), self, self.clock, lambda: self.waited)
         self.pipeline = Pipeline(self.rig, max_faces, smooth=True, min_size=24)
 
     def cheapest_plan(self, faces):
@@ -51,12 +59,27 @@ class Device:
         return self.now
 
     def _spend(self, milliseconds):
-        self.now += (
-            milliseconds / 1000 * self.slowdown * self._random.lognormvariate(0, self._noise)
-        )
+        self.now += milliseconds / 1000 * self.slowdown * self._luck()
         self.now, self.stall = self.now + self.stall / 1000, 0.0
         if self.rival and self.now - self._woke > self.rival[0] / 1000:
             self.now = self._woke = self.now + self.rival[1] / 1000
+            self.waited += self.rival[1] / 1000
+
+    def _luck(self):
+        return self._random.lognormvariate(0, self._noise)
+
+    def _inference_ms(self, variant):
+        return LOOK_MS[variant.resolution]
+
+    def _tile_ms(self, tile):
+        width, height = tile.shape
+        return 0.04 + width * height * (2.5e-5 + 3e-6 * samples_per_side(tile.scale) ** 2)
+
+    def _logit(self, name):
+        return -9 if name is None else 9
+
+    def _score(self):
+        return 0.9
 
     def _visible(self):
         squares = list(self.faces.items())
@@ -70,25 +93,25 @@ class Device:
         ]
 
     def observe(self, image, squares, variant):
-        self._spend(LOOK_MS[variant.resolution])
+        self._spend(self._inference_ms(variant))
         (square,) = squares
         near = [(square.iou(face), name, face) for name, face in self.faces.items()]
         near = [entry for entry in near if entry[0] > 0.25]
         near = [entry for entry in near if len(near) == 1 or entry[1:] in self._visible()]
         _, name, face = max(near, default=(0, None, square))
-        logit = -9 if name is None else 9
+        logit = self._logit(name)
         if self._rough:
             face, logit = self._jittered(face, 0.02), self._random.gauss(0.85 * logit, 2)
         crop = np.random.default_rng(name or 0).integers(0, 255, (8, 8), np.uint8)
-        return [Observation(face, face, rotation.IDENTITY, logit, 4, variant, crop)]
+        return [Observation(face, face, rotation.IDENTITY, logit, 4, variant, crop, square)]
 
     def detect(self, image, tile, threshold=None):
         width, height = tile.shape
-        self._spend(0.04 + width * height * (2.5e-5 + 3e-6 * samples_per_side(tile.scale) ** 2))
+        self._spend(self._tile_ms(tile))
         found = [
-            (face, 0.9)
+            (face, self._score())
             for face in self.faces.values()
-            if 14 <= face.side / tile.scale <= 42
+            if 0.87 <= face.side / tile.scale / self.coverage.smallest <= 2.63
             and 10 <= face.x / tile.scale - tile.left <= width - 10
             and 10 <= face.y / tile.scale - tile.top <= height - 10
         ]
@@ -107,9 +130,11 @@ class Device:
         """For each frame: its milliseconds, and each reported id's square and resolution."""
         log = []
         for _ in range(frames):
+            if self.rival and self._random.random() < 0.5:  # it keeps us from waking, too
+                self.waited += self._random.uniform(0, self.rival[1] / 1000)
             start = self._woke = self.now
             tracks = self.pipeline.process(
-                IMAGE, self.frame * PERIOD, PERIOD, start, budget_ms / 1000
+                Moment(IMAGE, self.frame * PERIOD, PERIOD), start, budget_ms / 1000
             )
             self._spend(0.02 * (len(tracks) + 1))
             spent = (self.rig.scheduler.finish() - start) * 1000
@@ -125,3 +150,47 @@ class Device:
 
 def grid(count, side=72.0):
     return {1 + i: Square(100 + 180 * (i % 7), 100 + 170 * (i // 7), side) for i in range(count)}
+
+
+class Replay(Device):
+    """Real costs, boxes and confidences, from `tests/traces`, played forward and back."""
+
+    def __init__(self, name):
+        trace = json.loads((ROOT / "tests" / "traces" / f"{name}.json").read_text())
+        self._frames = trace["heads"] + trace["heads"][-2:0:-1]
+        self._costs = {
+            Variant(self.name, side, error, cost): cost
+            for _, side, error, cost in trace["variants"]
+        }
+        self._tiles = {(width, height): cost for width, height, cost in trace["tiles"]}
+        self._extra_sample, self._logits = trace["extra_sample"], {}
+        self._scores, self._slowdowns = cycle(trace["scores"]), repeat(1.0)
+        self.coverage = replace(HEAD_COVERAGE, tile_shapes=tuple(self._tiles))
+        self.heads, self.best = len(self._frames[0]), max(self._costs, key=self._costs.get)
+        super().__init__(ladder=list(self._costs))
+        self._slowdowns = cycle(trace["slowdowns"])
+
+    def _luck(self):
+        return next(self._slowdowns)
+
+    def _inference_ms(self, variant):
+        return self._costs[variant]
+
+    def _tile_ms(self, tile):
+        extra = (samples_per_side(tile.scale) ** 2 - 1) * tile.shape[0] * tile.shape[1]
+        return self._tiles[tile.shape] + extra * self._extra_sample
+
+    def _logit(self, name):
+        return self._logits.get(name, -9)
+
+    def _score(self):
+        return next(self._scores)
+
+    def run(self, frames, budget_ms=np.inf):
+        log = []
+        for _ in range(frames):
+            rows = self._frames[self.frame % len(self._frames)]
+            self.faces = {int(name): Square(*square) for name, *square, _ in rows}
+            self._logits = {int(name): logit for name, *_, logit in rows}
+            log += super().run(1, budget_ms)
+        return log

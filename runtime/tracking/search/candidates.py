@@ -1,17 +1,25 @@
 """Checking what the detector proposes."""
 
-from cbof.runtime.geometry.boxes import Square
+from typing import NamedTuple
+
+from cbof.runtime.geometry.boxes import Box, Square, same_head
 from cbof.runtime.geometry.rotation import IDENTITY, Quaternion
-from cbof.runtime.inference.cells import Detection
 from cbof.runtime.inference.observation import Observation
 from cbof.runtime.tracking import handover
 from cbof.runtime.tracking.evidence import WORTH_A_SECOND_LOOK, together
 from cbof.runtime.tracking.frame_work import FrameWork
-from cbof.runtime.tracking.tracks.association import same_head
 
-_CENTRED, _STILL_MOVING = 0.9, 0.7  # overlaps of a crop with what it showed
+_CENTRED, _STILL_MOVING = 0.9, 0.7  # IoUs of a crop with what it showed
 _FACE_CENTRED_IN_A_PHOTO = 0.98  # no later frame will centre it better
-_MOST_LOOKS = 5
+_MOST_TRIES = 5
+
+
+class Candidate(NamedTuple):
+    head: Square
+    score: float  # the detector's
+    box: Box | None = None  # the user's, in which it lies
+    wanted: bool = False  # it is where a hidden head should be
+    face_only: bool = False  # the head model has had its say
 
 
 class CandidateChecker:
@@ -19,9 +27,12 @@ class CandidateChecker:
 
     def __init__(self, work: FrameWork, known: list[Square], alone: bool) -> None:
         self._work, self._known, self._alone = work, known, alone
-        self.postponed: list[Detection] = []  # there was no time to look for their faces
+        self.postponed: list[Candidate] = []  # there was no time to look for their faces
 
-    def check(self, candidate: Square, score: float) -> Observation | None:
+    def check(self, proposed: Candidate) -> Observation | None:
+        candidate, score = proposed.head, proposed.score
+        if proposed.face_only:
+            return self._face_alone(candidate, score)
         if not self._is_new(candidate):
             return None
         work = self._work
@@ -33,14 +44,14 @@ class CandidateChecker:
         if len(work.networks.ladders) == 1 or not may_show_a_face:
             return seen
         if not work.scheduler.fits(work.rig.least):
-            self.postponed.append((candidate, score))
+            self.postponed.append(proposed._replace(face_only=True))
             return seen
         if seen is None:
-            return self.check_face(candidate, score)
+            return self._face_alone(candidate, score)
         face = self._centred(seen.head, seen.rotation, score, by_face=True)
         return handover.combined(seen, face) if face else seen
 
-    def check_face(self, candidate: Square, score: float) -> Observation | None:
+    def _face_alone(self, candidate: Square, score: float) -> Observation | None:
         """For a face with no shoulders, as on a poster or at a window."""
         face = self._is_new(candidate) and self._centred(candidate, IDENTITY, score, by_face=True)
         return face if face and handover.stands_alone(face) else None
@@ -51,20 +62,20 @@ class CandidateChecker:
         """Look until the crop is centred, so that the answer owes nothing to the detector's box."""
         work, scheduler = self._work, self._work.scheduler
         variant = cheapest = work.networks.rungs(head, by_face)[0]
-        for _ in range(_MOST_LOOKS):
+        for _ in range(_MOST_TRIES):
             seen = work.observe(head, pose, variant)
             if together(seen.logit, score) < WORTH_A_SECOND_LOOK or not self._is_new(seen.head):
                 return None
-            rungs, overlap = (
+            rungs, iou = (
                 work.networks.rungs(seen.head, by_face, variant),
                 seen.head.iou(head),
             )
             centred = _FACE_CENTRED_IN_A_PHOTO if self._alone and seen.by_face else _CENTRED
-            if (variant == rungs[-1] and overlap > centred) or not scheduler.fits(work.rig.least):
+            if (variant == rungs[-1] and iou > centred) or not scheduler.fits(work.rig.least):
                 break
             head, pose, variant = seen.head, seen.rotation, scheduler.affordable(rungs, rungs[-1])
         else:
-            if overlap < _STILL_MOVING:  # toward a head, perhaps, which will be a candidate too
+            if iou < _STILL_MOVING:  # toward a head, perhaps, which will be a candidate too
                 return None
         # What fools a network at one resolution seldom does at another.
         if variant != cheapest and scheduler.fits(work.rig.least):

@@ -11,7 +11,8 @@ SWEEP_SECONDS = 0.29  # a frame's wait on top of this is still under a third of 
 # Smaller heads are far off, so they stay longer, and they are most of the search's cost. Their
 # levels are swept at this many pixels a second, but at least once a second.
 _DISTANT_HEAD, _DISTANT_RATE, _LONGEST_SWEEP = 20, 1e6, 1.0
-_WASTEFUL = 0.7
+_WASTEFUL = 0.7  # a tile's efficiency, beside that of the best shape
+_RECENT_SECONDS = 3.0  # a level that takes longer to come round is hardly being searched
 
 Affordable = Callable[[Shape, float], bool]  # of a tile's shape and scale
 
@@ -36,11 +37,14 @@ class Sweep:
         self.seconds = slow if distant else SWEEP_SECONDS
         self._waiting = deque(levels)
         self.owed = float(self._total)  # the first sweep goes as fast as the budget lets it
-        self._first = True
+        self.has_swept, self._time = not levels, 0.0
+        self._level_began: float | None = None
+        self._last_began: dict[float, float] = {}  # by scale: when its last whole pass did
 
     def advance(self, seconds: float) -> None:
         """Owe the share of a sweep that this much time calls for. Old debts do not pile up."""
-        if not self._first:
+        self._time += seconds
+        if self.has_swept:
             share = self._total * min(seconds / self.seconds, 1.0)
             self.owed = min(self.owed + share, 1.5 * share, self._total)
 
@@ -63,10 +67,18 @@ class Sweep:
                 _Area(left + across, top, width - across, min(height, down), scale)
             )
         self.owed -= min(width, across) * min(height, down)
+        began = self._level_began = self._time if self._level_began is None else self._level_began
+        if not self._waiting or self._waiting[0].scale != scale:
+            self._last_began[scale], self._level_began = began, None
         if not self._waiting:
             self._waiting.extend(self._levels)
-            self._first = False
+            self.has_swept = True
         return Tile(left, top, shape, scale)
+
+    def finest(self) -> float:
+        """The least scale that was searched from end to end in the last few seconds."""
+        since = self._time - _RECENT_SECONDS
+        return min((x for x, began in self._last_began.items() if began > since), default=math.inf)
 
     def whole(self) -> list[Tile]:
         """The tiles of one sweep, where any can be afforded."""
@@ -96,6 +108,7 @@ class Search:
             levels.insert(0, _Area(0, 0, across, down, scale))
             scale *= coverage.level_ratio
         near = [x for x in levels if x.scale * coverage.smallest_head >= _DISTANT_HEAD]
+        self._smallest_head = coverage.smallest_head
         self.near = Sweep(near, coverage, distant=False)
         self.distant = Sweep(levels[len(near) :], coverage, distant=True)
 
@@ -103,8 +116,22 @@ class Search:
         self.near.advance(seconds)
         self.distant.advance(seconds)
 
-    def take(self, affordable: Affordable, thrifty: bool = False) -> Tile | None:
-        return (self.near if self.near.owed > 0 else self.distant).take(affordable, thrifty)
+    def take(
+        self, affordable: Affordable, thrifty: bool = False, smallest: float = 0.0
+    ) -> Tile | None:
+        """`smallest` is the least head that is of any use."""
+        near = self.near.owed > 0 or smallest > _DISTANT_HEAD
+        return (self.near if near else self.distant).take(affordable, thrifty)
+
+    @property
+    def has_swept(self) -> bool:
+        return self.near.has_swept and self.distant.has_swept
+
+    @property
+    def smallest_head(self) -> float | None:
+        """In pixels, of those that are being searched for."""
+        finest = min(self.near.finest(), self.distant.finest())
+        return finest * self._smallest_head if finest < math.inf else None
 
 
 def whole_sweep(width: int, height: int, coverage: Coverage) -> list[Tile]:

@@ -8,6 +8,7 @@ import cv2
 from cbof.runtime.crop import resample
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Image
+from cbof.runtime.tracking.camera_motion import Motion
 
 _VIEW, _DROP = 3.0, 0.6  # in heads: the head, the shoulders, and what is behind them
 _SIDE, _MARGIN = 48, 24  # a patch's pixels, and how far it may have shifted
@@ -39,6 +40,14 @@ class SignsOfLife:
             self._watched.append(_Watched(head, _inside(_patch(image, head, 0), image, head), time))
             self._retries.append((time + _FIRST_RETRY, head, score))
         return bool(near) and all(_correlation(x, image, head) < _UNCHANGED for x in near)
+
+    def move(self, motion: Motion) -> None:
+        """With the picture."""
+        for index, watched in enumerate(list(self._watched)):
+            head = watched.head.shifted(*motion(watched.head[:2]))
+            self._watched[index] = watched._replace(head=head)
+        for index, (time, head, score) in enumerate(list(self._retries)):
+            self._retries[index] = time, head.shifted(*motion(head[:2])), score
 
     def due(self, time: float) -> list[tuple[Square, float]]:
         """Candidates to check again now, sooner than the search would find them."""

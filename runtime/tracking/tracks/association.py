@@ -1,133 +1,194 @@
-"""Who is who from frame to frame."""
+"""Dealing out what a frame showed to the tracks, and starting and ending them."""
 
+import math
 from bisect import bisect
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Sequence
 
-from cbof.runtime.geometry.boxes import Square, near_pairs
+from cbof.runtime.geometry.boxes import Square, near_pairs, same_head
 from cbof.runtime.inference.observation import Observation
-from cbof.runtime.tracking.evidence import (
-    COMPANY,
-    IN_A_PHOTO,
-    IN_A_PHOTO_IN_COMPANY,
-    TO_BE_SEEN,
-    TO_RESUME,
-    TO_START,
-    TO_STAY,
-    together,
-)
-from cbof.runtime.tracking.tracks.track import COASTING_SECONDS, Track
+from cbof.runtime.limits import MAX_FACES
+from cbof.runtime.tracking import evidence
+from cbof.runtime.tracking.evidence import Found
+from cbof.runtime.tracking.frame_work import FrameWork
+from cbof.runtime.tracking.tracks.subject import CLEARLY_LARGER, Subject
+from cbof.runtime.tracking.tracks.track import State, Track
 
-_REMEMBERED_SECONDS = 2.0
-_SAME_HEAD_IOU = 0.45
+_HIDDEN_SECONDS = 2.4  # two that are promised, and the search's time to find the head again
+_PLACE_KEPT_SECONDS = 1.0  # for a hidden head, under `max_faces`
 _CROWDED_IOU = 0.15
-_REACH = 1.5  # sides between where a head was expected and where it may turn up
-_MAIN_SUBJECT_EDGE = 1.3  # another head must be this much larger to take over
+# Sides between where a head was expected and where it may turn up, and more for each second hidden.
+_REACH, _REACH_PER_SECOND = 1.5, 1.5
+_IN_PLACE = 0.4  # sides; a head that is further off, or was not followed, must look the part
+_SOMEONE_ELSE = 0.5  # a similarity
+_COLOURS_WEIGHT = 2.5  # beside a distance in sides
+_LEARNING_SECONDS, _MOST_LEARNT = 0.2, 3  # between looks at a head's colours; and in one frame
 
-
-class Found(NamedTuple):
-    seen: Observation
-    score: float  # the detector's
-    sure: bool = False  # enough to start a track with no company
-
-    @property
-    def evidence(self) -> float:
-        return together(self.seen.logit, self.score)
+Company = Callable[[Square, bool], float]
 
 
 class Tracks:
-    def __init__(self, max_faces: int, smooth: bool, alone: bool) -> None:
-        self._max_faces, self._smooth, self._alone = max_faces, smooth, alone
+    def __init__(self, subject: Subject, max_faces: int, smooth: bool, alone: bool) -> None:
+        self._subject, self._max_faces = subject, max_faces
+        self._smooth, self._alone = smooth, alone
         self._tracks: list[Track] = []  # oldest first
-        self._main: Track | None = None
         self._last_id = 0
 
-    def present(self) -> list[Track]:
-        """The main subject first, then by id."""
-        tracks = [track for track in self._tracks if not track.lost]
-        return sorted(tracks, key=lambda track: track is not self._main)
+    def everyone(self) -> list[Track]:
+        """The subject first, then by age."""
+        tracks = [track for track in self._tracks if track.state is not State.GONE]
+        return sorted(tracks, key=lambda track: track is not self._subject.track)
 
-    def just_lost(self, time: float) -> list[Track]:
-        return [t for t in self._tracks if t.lost and time - t.seen_at < COASTING_SECONDS]
+    def followed(self) -> list[Track]:
+        return [track for track in self.everyone() if track.state is State.FOLLOWED]
+
+    def age(self, time: float, elapsed: float, period: float) -> None:
+        """Across a long gap in the stream, nobody was followed."""
+        gap = elapsed > max(_HIDDEN_SECONDS, 3 * period)
+        for track in self._tracks:
+            unseen, is_subject = time - track.seen_at, track is self._subject.track
+            if track.state is State.GONE or (track.state is State.FOLLOWED and not gap):
+                continue
+            if unseen > _HIDDEN_SECONDS:
+                kept = is_subject and unseen < self._subject.remembered_for
+                track.state = State.AWAY if kept else State.GONE
+        self._tracks = [track for track in self._tracks if track.state is not State.GONE]
+
+    def to_look_for(self) -> Track | None:
+        """The hidden head whose turn it is."""
+        hidden = (track for track in self._tracks if track.state is State.HIDDEN)
+        return min(hidden, key=lambda track: track.sought_at, default=None)
+
+    def smallest_welcome(self, time: float) -> float:
+        """With no room left, only a larger head is worth checking."""
+        if self._room(time) > 0 or self._subject.is_missing:
+            return 0.0
+        return min((track.head.side for track in self.followed()), default=0.0)
 
     def update(
-        self, followed: dict[Track, Observation], found: list[Found], time: float, period: float
+        self, work: FrameWork, followed: dict[Track, Observation], found: list[Found], period: float
     ) -> None:
         """Take in what was seen where tracks were expected, and what the search found.
 
-        A look that began at one head may end on another, so they are dealt out afresh.
+        A crop that began at one head may end on another, so they are dealt out afresh.
         """
-        kept = [Found(x, track.score) for track, x in followed.items() if x.logit >= TO_BE_SEEN]
-        sure = [track.head.side for track in self.present() if track.was_sure]
-        sure = sorted(sure + [x.seen.head.side for x in found if x.sure])
-
-        def company(head: Square, is_sure: bool = False) -> float:
-            alike = bisect(sure, 2 * head.side) - bisect(sure, head.side / 2)
-            return COMPANY * (alike > is_sure)
-
-        def can_start(head: Found) -> bool:
-            bonus = company(head.seen.head)
-            if self._alone:
-                return head.evidence >= (IN_A_PHOTO_IN_COMPANY if bonus else IN_A_PHOTO)
-            return head.sure or (bonus > 0 and head.evidence + bonus >= TO_START)
-
-        heads = _distinct(kept + [x for x in found if x.evidence >= TO_RESUME or can_start(x)])
-        self._tracks = [
-            t for t in self._tracks if not t.lost or time - t.seen_at < _REMEMBERED_SECONDS
-        ]
-        pairs = self._pairs([head.seen for head in heads], time)
-        claims = [0] * len(heads)
-        for track, index in pairs:
-            claims[index] += track.expected(time).iou(heads[index].seen.head) > _CROWDED_IOU
-        unclaimed, matched = dict(enumerate(heads)), set()
+        time, company = work.time, self._company(found)
+        heads = [Found(x, t.score) for t, x in followed.items() if x.logit >= evidence.TO_BE_SEEN]
+        heads += [x for x in found if x.evidence >= evidence.TO_RESUME or self._starts(x, company)]
+        heads = _distinct(heads)
+        pairs, claims = self._pairs(work, [head.seen for head in heads])
+        unclaimed, matched = dict(enumerate(heads)), dict[Track, bool]()
         for track, index in pairs:
             if index in unclaimed and track not in matched:
                 seen, score, _ = unclaimed.pop(index)
-                track.score = score if track.lost else track.score
-                track.follow(seen, time, period, claims[index] > 1, self._smooth)
-                matched.add(track)
+                track.score = track.score if track.state is State.FOLLOWED else score
+                track.update(seen, time, period, claims[index] > 1, self._smooth)
+                matched[track] = claims[index] <= 1
         for track in followed:
-            track.sought_at, track.lost = time, track not in matched
-            track.lost |= track.evidence + company(track.head, track.was_sure) < TO_STAY
-        self._start(
-            [x for x in unclaimed.values() if can_start(x)],
-            time,
+            track.sought_at = time
+            backed = track.evidence + company(track.head, track.was_sure) >= evidence.TO_STAY
+            if not (backed and track in matched):
+                track.state = State.HIDDEN
+        self._learn(work, [track for track, is_clear in matched.items() if is_clear])
+        self._start(work, [x for x in unclaimed.values() if self._starts(x, company)])
+        if self._subject.is_missing:
+            self._recognise(time)
+
+    def to_report(self, time: float) -> list[Track]:
+        """Those measured in this frame. Past `max_faces`, the smallest are given up."""
+        followed, subject = self.followed(), self._subject
+        if len(followed) > self._max_faces and not subject.is_choosing:
+            ranked = sorted(followed, key=lambda x: (x is not subject.track, -x.head.side))
+            for track in ranked[self._max_faces :]:
+                if track is not subject.challenger:  # which is followed unseen, until it wins
+                    track.state = State.GONE
+            followed = self.followed()
+        return [track for track in followed if track.seen_at == time][: self._max_faces]
+
+    def _company(self, found: list[Found]) -> Company:
+        sides = [track.head.side for track in self.followed() if track.was_sure]
+        sides = sorted(sides + [x.seen.head.side for x in found if x.sure])
+
+        def bonus(head: Square, is_sure: bool) -> float:
+            alike = bisect(sides, 2 * head.side) - bisect(sides, head.side / 2)
+            return evidence.COMPANY * (alike > is_sure)
+
+        return bonus
+
+    def _starts(self, head: Found, company: Company) -> bool:
+        bonus = company(head.seen.head, False)
+        if self._alone:
+            needed = evidence.IN_A_PHOTO_IN_COMPANY if bonus else evidence.IN_A_PHOTO
+            return head.evidence >= needed
+        return head.sure or (bonus > 0 and head.evidence + bonus >= evidence.TO_START)
+
+    def _pairs(
+        self, work: FrameWork, seen: list[Observation]
+    ) -> tuple[list[tuple[Track, int]], list[int]]:
+        """Each track with each observation that it could be, the best fits first; and for each
+        observation, how many tracks lie on it."""
+        tracks = [x for x in self._tracks if x.state in (State.FOLLOWED, State.HIDDEN)]
+        expected, time = [track.expected(work.time) for track in tracks], work.time
+        reaches = [_REACH + _REACH_PER_SECOND * (time - track.seen_at) for track in tracks]
+        misfits, claims = dict[tuple[Track, int], float](), [0] * len(seen)
+        for which, index in near_pairs(expected, [x.head for x in seen], reaches):
+            track, (x, y, side), head = tracks[which], expected[which], seen[index].head
+            claims[index] += expected[which].iou(head) > _CROWDED_IOU
+            distance, growth = math.hypot(head.x - x, head.y - y) / side, head.side / side
+            in_place = distance < _IN_PLACE and time - track.seen_at < _LEARNING_SECONDS
+            if 0.5 < growth < 2 and (
+                in_place or track.appearance.similarity(work.colours(head)) > _SOMEONE_ELSE
+            ):
+                misfits[track, index] = distance + abs(math.log(growth))
+        # Appearance is worth its time only where there is a choice.
+        options = Counter(party for pair in misfits for party in pair)
+        contested = [pair for pair in misfits if max(options[party] for party in pair) > 1]
+        for track, index in contested:
+            unlike = 1 - track.appearance.similarity(work.colours(seen[index].head))
+            misfits[track, index] += track.appearance.unlike(seen[index]) + _COLOURS_WEIGHT * unlike
+        return sorted(misfits, key=misfits.__getitem__), claims
+
+    def _learn(self, work: FrameWork, clear: list[Track]) -> None:
+        due = [x for x in clear if work.time - x.learnt_at >= _LEARNING_SECONDS]
+        due.sort(key=lambda track: (track is not self._subject.track, track.learnt_at))
+        for track in due[:_MOST_LEARNT]:
+            track.learn(work.colours(track.latest.head), work.time)
+
+    def _room(self, time: float) -> int:
+        if self._subject.is_choosing:  # among all, and not just the first few
+            return MAX_FACES - len(self._tracks)
+        return self._max_faces - sum(
+            x.state is State.FOLLOWED or time - x.seen_at < _PLACE_KEPT_SECONDS
+            for x in self._tracks
         )
-        self._choose_main()
 
-    def _pairs(self, seen: list[Observation], time: float) -> list[tuple[Track, int]]:
-        """Each track with each observation that it could be, the best fits first."""
-        expected = [track.expected(time) for track in self._tracks]
-        pairs = [
-            (self._tracks[track], index)
-            for track, index in near_pairs(expected, [x.head for x in seen], _REACH)
-            if 0.5 < seen[index].head.side / expected[track].side < 2
-        ]
-        if any(len(set(column)) < len(pairs) for column in zip(*pairs, strict=True)):
-            pairs.sort(key=lambda pair: pair[0].mismatch(seen[pair[1]], time))
-        return pairs
-
-    def _start(self, heads: list[Found], time: float) -> None:
+    def _start(self, work: FrameWork, heads: list[Found]) -> None:
         if not heads:
             return
-        # A head that was just hidden keeps its place.
-        room = self._max_faces - len(self.present()) - len(self.just_lost(time))
-        for seen, score, _ in sorted(heads, key=lambda x: -x.seen.head.side)[: max(room, 0)]:
-            self._last_id += 1
-            self._tracks.append(Track(self._last_id, seen, score, time))
+        time, room = work.time, self._room(work.time)
+        held = [x.head.side for x in self._tracks if time - x.seen_at < _PLACE_KEPT_SECONDS]
+        larger = CLEARLY_LARGER * min(held, default=math.inf)
+        for rank, (seen, score, _) in enumerate(sorted(heads, key=lambda x: -x.seen.head.side)):
+            track = Track(self._last_id + 1, seen, score, time)
+            welcome = rank < room or (rank == max(room, 0) and seen.head.side >= larger)
+            if not self._alone and (welcome or self._subject.is_missing):
+                track.learn(colours := work.colours(seen.head), time)
+                welcome = welcome or self._subject.resemblance(track, colours, time) > 0
+            if welcome:
+                self._last_id += 1
+                self._tracks.append(track)
 
-    def _choose_main(self) -> None:
-        def weight(track: Track) -> float:
-            return track.head.side * (_MAIN_SUBJECT_EDGE if track is self._main else 1)
-
-        present = self.present()
-        for track in present[self._max_faces :]:  # one that came back may be one too many
-            track.lost = True
-        self._main = max(present[: self._max_faces], key=weight, default=self._main)
-
-
-def same_head(a: Square, b: Square) -> bool:
-    return a.iou(b) > _SAME_HEAD_IOU or a.shared_area(b) > 0.85 * min(a.side, b.side) ** 2
+    def _recognise(self, time: float) -> None:
+        """A newcomer may turn out to be the subject, at once or when more of them shows."""
+        scores = [
+            (self._subject.resemblance(track, track.colours, time), track)
+            for track in self._tracks
+            if track.learnt_at == time and track.colours is not None
+        ]
+        score, best = max(scores, key=lambda entry: entry[0], default=(0.0, None))
+        if best and score > 0:
+            self._last_id -= best.born_at == time and best.id == self._last_id  # never reported
+            self._subject.returns_as(best)
 
 
 def _distinct(heads: Sequence[Found]) -> list[Found]:
@@ -136,7 +197,7 @@ def _distinct(heads: Sequence[Found]) -> list[Found]:
         return list(heads)
     ranked = sorted(heads, key=lambda head: -head.evidence)
     squares, repeats = [head.seen.head for head in ranked], set()
-    for better, worse in near_pairs(squares, squares, 1.0):
+    for better, worse in near_pairs(squares, squares, [1.0] * len(squares)):
         if better < worse and better not in repeats and same_head(squares[better], squares[worse]):
             repeats.add(worse)
     return [head for index, head in enumerate(ranked) if index not in repeats]

@@ -12,8 +12,8 @@ from cbof.runtime.inference.observation import Observation
 _CALMEST_GAIN = 0.22
 _DRIFT_GAIN = 0.45
 _NOISE_GAIN = 0.08
-_LARGEST_SWITCH = 8.0  # degrees; more than this at a change of variant is a real turn
-_SWITCH_FADE = 0.92
+_LARGEST_BIAS = 10.0  # degrees between two variants; past this, one of them is simply wrong
+_BIAS_FADE = 0.92
 # A face model's errors change slowly. Of uncertainty past theirs, this share is taken for noise.
 _STEADY_UNCERTAINTY, _NOISE_SHARE = 5.0, 0.3
 _UNCERTAINTY_GAIN = 0.3
@@ -36,7 +36,7 @@ class TwistFilter:
         self._recent, self._time = kept * earlier + (1 - kept) * _twists(seen), time
         if seen.by_face:
             return seen
-        return seen.given((kept * head_row.blurred(earlier)) ** 2 + _SURPRISE)
+        return seen.with_prior((kept * head_row.blurred(earlier)) ** 2 + _SURPRISE)
 
 
 def _twists(seen: Observation) -> head_row.Distribution:
@@ -56,13 +56,19 @@ class RotationFilter:
     answer that is less certain than those before it counts for less.
     """
 
-    def __init__(self, first: Quaternion, variant: object, uncertainty: float = 1.0) -> None:
-        self._pose, self._variant, self.uncertainty = first, variant, uncertainty
+    def __init__(self, first: Quaternion, uncertainty: float = 1.0) -> None:
+        self._pose, self.uncertainty = first, uncertainty
         self._velocity = self._drift = self._error = self._offset = (0.0, 0.0, 0.0)
         self._noise = 0.5  # degrees
 
+    def allow_for(self, bias: Quaternion) -> None:
+        """From now on, measurements differ by this. It is let in over a second or so."""
+        (x, y, z), (ox, oy, oz) = rotation.to_vector(bias), self._offset
+        if math.hypot(x, y, z) < _LARGEST_BIAS:
+            self._offset = (ox + x, oy + y, oz + z)
+
     def update(
-        self, measured: Quaternion, variant: object, frames: float = 1.0, uncertainty: float = 1.0
+        self, measured: Quaternion, frames: float = 1.0, uncertainty: float = 1.0
     ) -> Quaternion:
         """Take in a rotation measured `frames` frames after the last one."""
         vx, vy, vz = self._velocity
@@ -70,12 +76,8 @@ class RotationFilter:
             rotation.from_vector(vx * frames, vy * frames, vz * frames), self._pose
         )
         x, y, z = rotation.to_vector(rotation.multiply(measured, rotation.inverse(predicted)))
-        if variant != self._variant:
-            # Each variant has its own small bias: let the difference in over a second or so.
-            share = min(_LARGEST_SWITCH / (math.hypot(x, y, z) + 1e-9), 1.0)
-            self._variant, self._offset = variant, (x * share, y * share, z * share)
         ox, oy, oz = self._offset
-        self._offset = (ox * _SWITCH_FADE, oy * _SWITCH_FADE, oz * _SWITCH_FADE)
+        self._offset = (ox * _BIAS_FADE, oy * _BIAS_FADE, oz * _BIAS_FADE)
         x, y, z = x - ox, y - oy, z - oz
 
         dx, dy, dz = self._drift

@@ -7,6 +7,7 @@ from cbof.cli.demo import demo
 from cbof.cli.evaluate import evaluate
 from cbof.cli.export import export
 from cbof.cli.info import info
+from cbof.cli.plot import plot
 from cbof.cli.predict import explain, predict
 from cbof.cli.reproduce import reproduce
 from cbof.cli.run import run
@@ -23,6 +24,6 @@ def _overview(context: typer.Context) -> None:
         print(context.get_help())
 
 
-for command in (run, predict, demo, info, bench, synth, train, export, explain, reproduce):
+for command in (run, predict, demo, plot, info, bench, synth, train, export, explain, reproduce):
     app.command()(command)
 app.command("eval")(evaluate)

@@ -58,6 +58,6 @@ def demo(
             yield frame
 
     with open_source(CLIP) as clip:
-        sinks = [*local_sinks(clip, out, video, show, overwrite), Plot(plot, overwrite)]
+        sinks = [*local_sinks(clip, out, [str(video)], show, overwrite), Plot(plot, overwrite)]
         deliver(tracker.follow(budgeted(clip)), sinks, clip.length, False, room_for_a_bar(out))
     say(f"Wrote {video} and {plot}")

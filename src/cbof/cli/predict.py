@@ -11,9 +11,9 @@ from cbof.cli.common import OverwriteOption, check_plot, say
 from cbof.cli.delivery import deliver
 from cbof.cli.run import BackendOption, OutOption, ThreadsOption, open_processor, room_for_a_bar
 from cbof.runtime.files import atomic_path, check_outputs
+from cbof.runtime.geometry.mounting import Mounting
 from cbof.runtime.inference.model_file import model_path
 from cbof.runtime.sinks.records import RecordWriter
-from cbof.runtime.sources.frame import Mounting
 from cbof.runtime.sources.photos import Photos, photos_under
 
 

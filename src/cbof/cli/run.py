@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -42,7 +43,7 @@ def run(
     source: Annotated[
         str,
         Argument(
-            help="A camera (0, /dev/video0, csi://0), URL, pipeline, video, photo, folder or -."
+            help="A camera (0, csi://0), URL, ros:///topic, pipeline, video, photo, folder or -."
         ),
     ],
     budget: BudgetOption = None,
@@ -54,12 +55,15 @@ def run(
     backend: BackendOption = "auto",
     threads: ThreadsOption = 1,
     out: OutOption = None,
-    video: Annotated[Path | None, Option(help="Write the drawn frames to this video.")] = None,
+    video: Annotated[
+        list[str] | None,
+        Option(help="The drawn frames: to a video file, or rtp://HOST:PORT. May be repeated."),
+    ] = None,
     show: ShowOption = False,
     overwrite: OverwriteOption = False,
     send: Annotated[
         list[str] | None,
-        Option(help="mavlink://, opentrack:// or udp://HOST:PORT. May be repeated."),
+        Option(help="mavlink://, ros://, opentrack:// or udp://HOST:PORT. May be repeated."),
     ] = None,
     angles: Annotated[
         Angles, Option(help="Their order. In AFLW's, yaw stops at ±90.")
@@ -72,7 +76,17 @@ def run(
     mirror: Annotated[bool, Option("--mirror", help="Flip frames left to right.")] = False,
     rotate: Annotated[int, Option(help="Turn frames clockwise: 90, 180 or 270.")] = 0,
     fov: Annotated[
-        float | None, Option(help="Horizontal field of view: adds camera pose and bearing.")
+        float | None, Option(help="Horizontal field of view: adds bearing and distance.")
+    ] = None,
+    camera: Annotated[
+        Path | None, Option(help="An OpenCV or ROS calibration file, in place of --fov.")
+    ] = None,
+    attitude: Annotated[
+        str | None, Option(help="mavlink://…, to read the camera's from: adds each head's heading.")
+    ] = None,
+    subject: Annotated[
+        str | None,
+        Option(help="Lock on the largest, the centre or X,Y. Default: the largest, unlocked."),
     ] = None,
     max_frames: Annotated[int | None, Option(min=1, help="Stop after this many.")] = None,
 ) -> None:
@@ -88,6 +102,8 @@ def run(
         "smooth": (smooth, True),
         "angles": (angles.value, "yaw-first"),
         "fov": (fov, None),
+        "camera": (camera, None),
+        "subject": (subject, None),
     }
     processor = open_processor(
         model,
@@ -97,13 +113,16 @@ def run(
         backend=backend,
         resolution=resolution,
     )
-    senders = [open_sender(x, heads=isinstance(processor, HeadTracker)) for x in send or ()]
-    with open_source(source, mirror=mirror, rotate=rotate) as frames:
-        check_outputs(
-            [out, video],
-            [*frames.files, *model_paths(model, detector)],
-        )
-        sinks = senders + local_sinks(frames, out, video, show, overwrite)
+    tracker = processor if isinstance(processor, HeadTracker) else None
+    if attitude is not None:
+        if not tracker:
+            raise CbofError("--attitude is for pose, and this is not a pose model")
+        tracker.check_can_use_attitude(source)
+    senders = [open_sender(x, tracker, heads=bool(tracker)) for x in send or ()]
+    with open_source(source, mirror=mirror, rotate=rotate, attitude=attitude) as frames:
+        files = [x for x in video or () if not _is_a_stream(x)]
+        check_outputs([out, *files], [*frames.files, camera, *model_paths(model, detector)])
+        sinks = senders + local_sinks(frames, out, video or (), show, overwrite)
         results = islice(processor.follow(frames), max_frames)
         deliver(results, sinks, max_frames or frames.length, frames.live, room_for_a_bar(out))
 
@@ -126,16 +145,25 @@ def model_paths(models: list[str] | None, detector: str | None = None) -> list[P
 
 
 def local_sinks(
-    frames: Source, out: Path | None, video: Path | None, show: bool, overwrite: bool
+    frames: Source, out: Path | None, videos: Sequence[str], show: bool, overwrite: bool
 ) -> list[Sink]:
     sinks: list[Sink] = [RecordWriter(out, frames.live, overwrite)]
-    if video:
-        from cbof.runtime.sinks.video import VideoWriter  # PyAV is slow to import
+    for video in videos:
+        from cbof.runtime.sinks.rtp import RtpStream  # PyAV is slow to import
+        from cbof.runtime.sinks.video import VideoWriter
 
-        sinks.append(VideoWriter(video, frames.fps, frames.live, overwrite))
+        sinks.append(
+            RtpStream(video, frames.fps, frames.live)
+            if _is_a_stream(video)
+            else VideoWriter(Path(video), frames.fps, frames.live, overwrite)
+        )
     if show:
         sinks.append(Window(frames.live))
     return sinks
+
+
+def _is_a_stream(video: str) -> bool:
+    return "://" in video
 
 
 def room_for_a_bar(out: Path | None) -> bool:

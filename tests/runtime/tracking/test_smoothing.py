@@ -5,14 +5,15 @@ from cbof.runtime.geometry import rotation
 from cbof.runtime.tracking.tracks.filters import RotationFilter
 
 
-def filtered(yaws, noise=0.0, resolutions=None):
+def filtered(yaws, noise=0.0, biases=None):
     """The measured and the smoothed yaw, pitch and roll."""
     measured = np.random.default_rng(0).normal(0, noise, (len(yaws), 3))
     measured[:, 0] += yaws
     poses = [rotation.from_angles(*angles, "yaw-first") for angles in measured]
-    resolutions = resolutions or [64] * len(poses)
-    steady = RotationFilter(poses[0], resolutions[0])
-    smoothed = [steady.update(*step) for step in zip(poses, resolutions, strict=True)]
+    steady, smoothed = RotationFilter(poses[0]), []
+    for index, pose in enumerate(poses):
+        steady.allow_for(rotation.from_angles((biases or {}).get(index, 0), 0, 0))
+        smoothed.append(steady.update(pose))
     return measured, np.array([rotation.to_angles(pose, "yaw-first") for pose in smoothed])
 
 
@@ -36,6 +37,6 @@ def test_it_lags_a_turn_by_at_most_a_frame(speed):
 
 
 def test_a_change_of_resolution_makes_no_jump():
-    _, smoothed = filtered([10] * 50 + [14] * 80, resolutions=[64] * 50 + [32] * 80)
+    _, smoothed = filtered([10] * 50 + [14] * 80, biases={50: 4})
     assert np.abs(np.diff(smoothed[:, 0])).max() < 0.5
     assert smoothed[-1, 0] == pytest.approx(14, abs=0.05)

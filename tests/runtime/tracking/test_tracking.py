@@ -38,7 +38,13 @@ def test_a_doubtful_lead_does_not_hide_a_face_inside_it():
     device = Device({1: face, 2: blotch})
     device.observe = lambda image, squares, variant: [
         Observation(
-            *squares * 2, IDENTITY, 9 if squares[0] == face else -3, 4, variant, IMAGE[:8, :8]
+            *squares * 2,
+            IDENTITY,
+            9 if squares[0] == face else -3,
+            4,
+            variant,
+            IMAGE[:8, :8],
+            *squares,
         )
     ]
     ((_, faces),) = device.run(1)
@@ -164,7 +170,7 @@ def test_every_size_is_warm_before_the_first_frame(monkeypatch):
 def test_nothing_piles_up_as_faces_come_and_go():
     device, blocks = Device(), []
     for visit in range(400):
-        device.faces = {visit + 1: Square(100 + visit * 370 % 1000, 300, 80)}
+        device.faces = {visit + 1: Square(100 + visit * 370 % 1000, 300, 50 * 2 ** (visit % 3))}
         ((_, faces), *_) = device.run(10, 8)[::-1]
         if visit in (99, 399):
             gc.collect()

@@ -1,0 +1,1 @@
+"""Following people from a camera that moves."""

@@ -1,0 +1,59 @@
+"""Record what the networks saw and how long each step took, for the policy's tests to replay."""
+
+import json
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import cv2
+import typer
+
+from cbof.benchmarks.support.footage import Footage, calls_to
+from cbof.benchmarks.support.timing import hardware
+from cbof.runtime.demo import CLIP
+from cbof.runtime.files import write_atomically
+from cbof.runtime.scheduling.scheduler import Scheduler
+from cbof.runtime.tracking.frame_work import FrameWork
+from cbof.runtime.tracking.tracker import HeadTracker
+
+
+def record(footage: Footage, frames: int) -> dict[str, Any]:
+    tracker, slowdowns, count = HeadTracker(1000, smooth=False), [], Scheduler.count
+
+    def counted(scheduler: Scheduler, start: float, cost: float) -> None:
+        slowdowns.append(round((scheduler.clock() - start) / cost, 2))
+        count(scheduler, start, cost)
+
+    heads = []
+    with (
+        patch.object(Scheduler, "count", counted),
+        calls_to(FrameWork, "detect") as tiles,
+    ):
+        for result in footage.play(tracker, frames, paced=True):
+            tracks = tracker.pipeline.tracks.followed()
+            rows = ((x.id, *x.latest.head, x.latest.logit) for x in tracks if result.faces)
+            heads.append([[round(number, 1) for number in row] for row in rows])
+    rig = tracker.rig
+    ladder = rig.networks.ladders[-1 if tracks[0].latest.by_face else 0].suited_to(1000)
+    return {
+        "command": "python -m cbof.benchmarks.traces FOLDER",
+        "hardware": hardware(),
+        "variants": [[*x[:3], round(1000 * rig.costs.variants[x], 4)] for x in ladder],
+        "tiles": [[*shape, round(1000 * cost, 4)] for shape, cost in rig.costs.tiles.items()],
+        "extra_sample": float(f"{1000 * rig.costs.extra_sample:.3g}"),
+        "scores": [round(score, 2) for _, found, _ in tiles for _, score in found[:1]][:300],
+        "slowdowns": slowdowns,
+        "heads": heads,
+    }
+
+
+def main(folder: Path) -> None:
+    cv2.setNumThreads(1)
+    takes = {"five-faces": (Footage.of_a_crowd(5), 236), "runner": (Footage.of_a_video(CLIP), 300)}
+    for name, (footage, frames) in takes.items():
+        text = json.dumps(record(footage, frames), separators=(",", ":"))
+        write_atomically(folder / f"{name}.json", text.encode() + b"\n")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,91 @@
+"""A flight as a picture."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from cbof.runtime.flight.log import Sample
+
+Column = NDArray[np.float64]
+
+_MANY = 5000  # frames, past which an SVG or PDF holds their marks as pixels
+
+
+def draw_flight(samples: Sequence[Sample], title: str) -> Figure:
+    """Only the panels that the log has something for."""
+    log = dict(zip(Sample._fields, np.array(samples).T, strict=True))
+    time = _rising(log["time"])
+    panels = {"yaw": _angles, "heading": _heading, "distance": _distance, "id": _subject}
+    panels |= {"resolution": _resolution, "latency_ms": _latency}
+    shown = [draw for name, draw in panels.items() if np.isfinite(log[name]).any()]
+    heights = [2.2 if draw is _angles else 1.3 for draw in shown]
+    figure = Figure(figsize=(10, 0.9 + 1.15 * sum(heights)), layout="constrained")
+    column = figure.subplots(len(shown), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    for draw, axes in zip(shown, column, strict=True):
+        draw(axes, time, log)
+        axes.grid(alpha=0.25)
+        axes.set_rasterization_zorder(2.4 if len(time) > _MANY else None)
+        axes.legend(ncols=4, loc="lower right", bbox_to_anchor=(1, 0.98), frameon=False)
+    column[-1].set_xlabel("seconds")
+    figure.suptitle(title, x=0.01, ha="left", parse_math=False)
+    return figure
+
+
+def _rising(time: Column) -> Column:
+    """Logs that were joined each start from zero."""
+    restarts = np.diff(time, prepend=time[0]).clip(max=0)
+    return np.asarray(time - np.cumsum(restarts))
+
+
+def _broken(angles: Column, log: dict[str, Column]) -> Column:
+    """With no line across a wrap, or from one person to the next."""
+    jumps = (np.abs(np.diff(angles, prepend=angles[0])) > 180) | (
+        np.abs(np.diff(log["id"], prepend=log["id"][0])) > 0
+    )
+    return np.where(jumps, np.nan, angles)
+
+
+def _angles(axes: Axes, time: Column, log: dict[str, Column]) -> None:
+    yaw, doubt = _broken(log["yaw"], log), log["uncertainty"]
+    axes.plot(time, yaw, ".-", markersize=2, label="the subject's yaw")
+    axes.fill_between(time, yaw - doubt, yaw + doubt, alpha=0.2, label="its uncertainty")
+    for name in ("pitch", "roll"):
+        axes.plot(time, _broken(log[name], log), linewidth=0.8, label=name)
+    axes.set(ylabel="degrees", ylim=np.clip(axes.get_ylim(), -190, 190))
+
+
+def _heading(axes: Axes, time: Column, log: dict[str, Column]) -> None:
+    axes.plot(time, _broken(log["heading"], log), ".-", markersize=2, label="heading")
+    axes.set_yticks(range(0, 361, 90), list("NESWN"))
+
+
+def _distance(axes: Axes, time: Column, log: dict[str, Column]) -> None:
+    axes.plot(time, log["distance"], ".", markersize=2, label="distance")
+    axes.set(ylabel="m", ylim=(0, None))
+
+
+def _subject(axes: Axes, time: Column, log: dict[str, Column]) -> None:
+    axes.plot(time, log["id"], ".", markersize=4, label="the subject's id")
+    axes.step(time, log["heads"], "k", where="mid", linewidth=0.6, label="heads")
+    missing, across = np.isnan(log["id"]), axes.get_xaxis_transform()
+    axes.fill_between(time, 0, 1, missing, color="0.88", transform=across, label="none in sight")
+    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+
+
+def _resolution(axes: Axes, time: Column, log: dict[str, Column]) -> None:
+    axes.plot(time, log["resolution"], ".", markersize=2, label="the network's resolution")
+    axes.set(ylabel="px", ylim=(0, 1.15 * np.nanmax(log["resolution"])))
+
+
+def _latency(axes: Axes, time: Column, log: dict[str, Column]) -> None:
+    latency, budget = log["latency_ms"], log["budget_ms"]
+    axes.plot(time, latency, ".", markersize=2, label="latency")
+    if np.isfinite(budget).any():
+        late = latency > budget
+        axes.plot(time, budget, "k", linewidth=1, label="budget")
+        axes.plot(time[late], latency[late], "rx", markersize=4, label=f"late: {late.mean():.1%}")
+    axes.set(ylabel="ms", ylim=(0, None))
