@@ -132,7 +132,7 @@ class Lens:
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
         (fx, fy), (cx, cy) = self.focal, self.centre
-        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), np.array(self.distortion, float)
+        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1.0]]), np.array(self.distortion, float)
 
     def _on_the_sensor(self, x: float, y: float) -> Point:
         assert self.size

@@ -64,13 +64,14 @@ class Metadata:
 
     def variants(self, name: str) -> list[Variant]:
         """Where nothing was measured, a larger resolution is taken to be better."""
+        passes = 2 if self.training.get("mirrored") else 1
         share = _USUAL_NOISE.get(self.task, 0.0)
         return [
             Variant(
                 name,
                 rung.resolution,
                 rung.error if self.validated else 1 / rung.resolution,
-                (self.parameters + 1) * rung.resolution**2,
+                passes * (self.parameters + 1) * rung.resolution**2,
                 share * rung.error if rung.noise is None else rung.noise,
             )
             for rung in self.ladder

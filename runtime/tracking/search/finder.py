@@ -17,6 +17,7 @@ from cbof.runtime.tracking.search.signs_of_life import SignsOfLife
 from cbof.runtime.tracking.tracks.track import Track
 
 _MOST_WAITING = 5_000
+_FEW, _LIKELY = 2, 0.55  # past this many, candidates wait for the next frame only from this score
 # Of the detector's threshold. Coarse levels have few cells, and large heads are easy to check.
 _LOWERED, _LOWERED_IN_A_PHOTO, _LOWERED_IN_A_BOX = 0.75, 0.6, 0.5
 
@@ -108,9 +109,21 @@ class Finder:
                     if head.sure:  # a doubtful one must not hide a head
                         known.append(head.seen.head)
                         served |= {step.box} - {None}
+        self._drop_the_faintest()
         waiting.extendleft(checker.postponed)
         self.has_settled |= not waiting and (boxes is not None or self.search.has_swept)
         return found
+
+    def _drop_the_faintest(self) -> None:
+        """In clutter, and short of time, they would hold up the sweep for seconds."""
+        if len(self._waiting) > _FEW:
+            steps = enumerate(list(self._waiting))
+            self._waiting.clear()
+            self._waiting.extend(
+                step
+                for rank, step in steps
+                if rank < _FEW or isinstance(step, BoxTile) or step.box or step.score >= _LIKELY
+            )
 
     def _queue(self, boxes: list[Box]) -> None:
         for box in boxes:

@@ -11,6 +11,7 @@ from cbof.runtime.limits import MAX_FACES
 from cbof.runtime.tracking import evidence
 from cbof.runtime.tracking.evidence import Found
 from cbof.runtime.tracking.frame_work import FrameWork
+from cbof.runtime.tracking.tracks.recognition import learn_appearances, recognise_the_subject
 from cbof.runtime.tracking.tracks.subject import CLEARLY_LARGER, Subject
 from cbof.runtime.tracking.tracks.track import State, Track
 
@@ -19,10 +20,11 @@ _PLACE_KEPT_SECONDS = 1.0  # for a hidden head, under `max_faces`
 _CROWDED_IOU = 0.15
 # Sides between where a head was expected and where it may turn up, and more for each second hidden.
 _REACH, _REACH_PER_SECOND = 1.5, 1.5
-_IN_PLACE = 0.4  # sides; a head that is further off, or was not followed, must look the part
+_IN_PLACE, _JUST_NOW = 0.4, 0.2  # sides and seconds; past either, a head must look the part
+_GROWTH, _GROWTH_IN_PLACE = 0.5, 0.7  # the log of a change in size
+_BEHIND_ANOTHER = 1.0  # what it counts against a place, in sides, that it is not its own
 _SOMEONE_ELSE = 0.5  # a similarity
 _COLOURS_WEIGHT = 2.5  # beside a distance in sides
-_LEARNING_SECONDS, _MOST_LEARNT = 0.2, 3  # between looks at a head's colours; and in one frame
 
 Company = Callable[[Square, bool], float]
 
@@ -52,6 +54,9 @@ class Tracks:
             if unseen > _HIDDEN_SECONDS:
                 kept = is_subject and unseen < self._subject.remembered_for
                 track.state = State.AWAY if kept else State.GONE
+        for track in self._tracks:
+            if track.state is State.GONE:  # or a chain of them would stay in memory
+                track.met.clear()
         self._tracks = [track for track in self._tracks if track.state is not State.GONE]
 
     def to_look_for(self) -> Track | None:
@@ -77,22 +82,25 @@ class Tracks:
         heads += [x for x in found if x.evidence >= evidence.TO_RESUME or self._starts(x, company)]
         heads = _distinct(heads)
         pairs, claims = self._pairs(work, [head.seen for head in heads])
-        unclaimed, matched = dict(enumerate(heads)), dict[Track, bool]()
+        unclaimed, matched = dict(enumerate(heads)), set[Track]()
         for track, index in pairs:
+            track.met |= claims[index] - {track} if track in claims[index] else set()
             if index in unclaimed and track not in matched:
                 seen, score, _ = unclaimed.pop(index)
                 track.score = track.score if track.state is State.FOLLOWED else score
-                track.update(seen, time, period, claims[index] > 1, self._smooth)
-                matched[track] = claims[index] <= 1
+                track.update(seen, time, period, len(claims[index]) > 1, self._smooth)
+                matched.add(track)
         for track in followed:
             track.sought_at = time
             backed = track.evidence + company(track.head, track.was_sure) >= evidence.TO_STAY
             if not (backed and track in matched):
                 track.state = State.HIDDEN
-        self._learn(work, [track for track, is_clear in matched.items() if is_clear])
+        learn_appearances(work, self._tracks, self._subject)
         self._start(work, [x for x in unclaimed.values() if self._starts(x, company)])
-        if self._subject.is_missing:
-            self._recognise(time)
+        subject = self._subject
+        if subject.is_missing and (back := recognise_the_subject(self._tracks, subject, time)):
+            self._last_id -= back.born_at == time and back.id == self._last_id  # never reported
+            subject.returns_as(back)
 
     def to_report(self, time: float) -> list[Track]:
         """Those measured in this frame. Past `max_faces`, the smallest are given up."""
@@ -124,22 +132,36 @@ class Tracks:
 
     def _pairs(
         self, work: FrameWork, seen: list[Observation]
-    ) -> tuple[list[tuple[Track, int]], list[int]]:
+    ) -> tuple[list[tuple[Track, int]], list[set[Track]]]:
         """Each track with each observation that it could be, the best fits first; and for each
-        observation, how many tracks lie on it."""
+        observation, the tracks that lie on it."""
         tracks = [x for x in self._tracks if x.state in (State.FOLLOWED, State.HIDDEN)]
         expected, time = [track.expected(work.time) for track in tracks], work.time
+        # One that went behind another may come out wherever that one has got to.
+        covered = [
+            (track, front.expected(time)._replace(side=track.head.side))
+            for track in tracks
+            for front in sorted(track.met, key=lambda front: front.id)
+            if track.state is State.HIDDEN and front.state is State.FOLLOWED
+        ]
+        own, tracks = len(tracks), tracks + [track for track, _ in covered]
+        expected += [place for _, place in covered]
         reaches = [_REACH + _REACH_PER_SECOND * (time - track.seen_at) for track in tracks]
-        misfits, claims = dict[tuple[Track, int], float](), [0] * len(seen)
+        misfits, claims = dict[tuple[Track, int], float](), [set[Track]() for _ in seen]
         for which, index in near_pairs(expected, [x.head for x in seen], reaches):
             track, (x, y, side), head = tracks[which], expected[which], seen[index].head
-            claims[index] += expected[which].iou(head) > _CROWDED_IOU
-            distance, growth = math.hypot(head.x - x, head.y - y) / side, head.side / side
-            in_place = distance < _IN_PLACE and time - track.seen_at < _LEARNING_SECONDS
-            if 0.5 < growth < 2 and (
-                in_place or track.appearance.similarity(work.colours(head)) > _SOMEONE_ELSE
-            ):
-                misfits[track, index] = distance + abs(math.log(growth))
+            if which < own and expected[which].iou(head) > _CROWDED_IOU:
+                claims[index].add(track)
+            distance = math.hypot(head.x - x, head.y - y) / side
+            growth = abs(math.log(head.side / side))
+            if distance < _IN_PLACE and time - track.seen_at < _JUST_NOW:
+                could_be = growth < _GROWTH_IN_PLACE
+            else:
+                similarity = growth < _GROWTH and track.appearance.similarity(work.colours(head))
+                could_be = similarity > _SOMEONE_ELSE
+            if could_be:
+                misfit = distance + growth + _BEHIND_ANOTHER * (which >= own)
+                misfits[track, index] = min(misfit, misfits.get((track, index), misfit))
         # Appearance is worth its time only where there is a choice.
         options = Counter(party for pair in misfits for party in pair)
         contested = [pair for pair in misfits if max(options[party] for party in pair) > 1]
@@ -147,12 +169,6 @@ class Tracks:
             unlike = 1 - track.appearance.similarity(work.colours(seen[index].head))
             misfits[track, index] += track.appearance.unlike(seen[index]) + _COLOURS_WEIGHT * unlike
         return sorted(misfits, key=misfits.__getitem__), claims
-
-    def _learn(self, work: FrameWork, clear: list[Track]) -> None:
-        due = [x for x in clear if work.time - x.learnt_at >= _LEARNING_SECONDS]
-        due.sort(key=lambda track: (track is not self._subject.track, track.learnt_at))
-        for track in due[:_MOST_LEARNT]:
-            track.learn(work.colours(track.latest.head), work.time)
 
     def _room(self, time: float) -> int:
         if self._subject.is_choosing:  # among all, and not just the first few
@@ -172,23 +188,13 @@ class Tracks:
             track = Track(self._last_id + 1, seen, score, time)
             welcome = rank < room or (rank == max(room, 0) and seen.head.side >= larger)
             if not self._alone and (welcome or self._subject.is_missing):
-                track.learn(colours := work.colours(seen.head), time)
+                colours = work.colours(seen.head)
+                track.colours, track.colours_at = colours, time
+                track.appearance.learn(seen, colours)
                 welcome = welcome or self._subject.resemblance(track, colours, time) > 0
             if welcome:
                 self._last_id += 1
                 self._tracks.append(track)
-
-    def _recognise(self, time: float) -> None:
-        """A newcomer may turn out to be the subject, at once or when more of them shows."""
-        scores = [
-            (self._subject.resemblance(track, track.colours, time), track)
-            for track in self._tracks
-            if track.learnt_at == time and track.colours is not None
-        ]
-        score, best = max(scores, key=lambda entry: entry[0], default=(0.0, None))
-        if best and score > 0:
-            self._last_id -= best.born_at == time and best.id == self._last_id  # never reported
-            self._subject.returns_as(best)
 
 
 def _distinct(heads: Sequence[Found]) -> list[Found]:

@@ -37,8 +37,11 @@ class Track:
         self.born_at = self.seen_at = self.sought_at = self.checked_at = time
         self.twists = TwistFilter(seen, time)
         self.filter = RotationFilter(seen.rotation, seen.uncertainty)
-        self.appearance, self.learnt_at = Appearance(), -math.inf
-        self.colours: Floats | None = None  # as they were at `learnt_at`
+        self.appearance, self.colours_at = Appearance(), -math.inf
+        self.colours: Floats | None = None  # as they were then
+        self.met: set[Track] = (
+            set()
+        )  # those whose heads it overlapped, with whom it may have swapped
         # The picture's last shift here, and by how much that missed this head.
         self.last_shift = self.last_miss = (0.0, 0.0)
         self._velocity = (0.0, 0.0)  # pixels a second, without the camera's part
@@ -59,10 +62,6 @@ class Track:
 
     def checked(self, score: float, time: float) -> None:
         self.score, self.checked_at = (self.score + score) / 2, time
-
-    def learn(self, colours: Floats, time: float) -> None:
-        self.appearance.learn(self.latest, colours)
-        self.colours, self.learnt_at = colours, time
 
     def update(
         self, seen: Observation, time: float, period: float, crowded: bool, smooth: bool

@@ -44,7 +44,7 @@ FACE = Face(
     "pose",
     7,
 )
-RESULT = Result(3, 0.1, 1.0, 5.0, [FACE], np.zeros((201, 401, 3), np.uint8))
+RESULT = Result(3, 0.1, 1.0, 5.0, [FACE], np.zeros((201, 401, 3), np.uint8), subject_id=7)
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ def test_json_lines_csv_and_video_tell_the_same_story(clip, tmp_path):
     done = cbof("run", clip, "--budget", "1s", "--video", tmp_path / "drawn.MP4", check=True)
     found = records(done.stdout)
     assert [record["frame"] for record in found] == list(range(30))
-    assert list(found[0]) == ["frame", "time", "latency_ms", "budget_ms", "faces"]
+    assert list(found[0]) == ["frame", "time", "latency_ms", "budget_ms", "faces", "subject"]
     (face,) = found[-1]["faces"]
     assert list(face) == [
         "id",
@@ -230,14 +230,19 @@ def test_opentrack_and_json_get_yaw_first_angles(receiver):
 def test_mavlink_reaches_a_real_receiver(clip):
     mavutil = pytest.importorskip("pymavlink.mavutil")
     vehicle = mavutil.mavlink_connection("udpin:127.0.0.1:0")
-    target = f"mavlink://{address(vehicle.port)}?system=3"
+    target = f"mavlink://{address(vehicle.port)}?system=3&rate=1e6"
     found = records(cbof("run", clip, "--send", target, "--angles", "yaw-first", check=True).stdout)
     messages = {}
     while message := vehicle.recv_match():
         messages.setdefault(message.get_type(), []).append(message)
         assert (message.get_srcSystem(), message.get_srcComponent()) == (3, 191)
     vehicle.close()
-    assert set(messages) == {"HEARTBEAT", "DEBUG_VECT", "CAMERA_TRACKING_IMAGE_STATUS"}
+    assert set(messages) == {
+        "HEARTBEAT",
+        "DEBUG_VECT",
+        "NAMED_VALUE_FLOAT",
+        "CAMERA_TRACKING_IMAGE_STATUS",
+    }
     assert len(messages["DEBUG_VECT"]) == 30 and vehicle.mav_loss == 0
     (face,) = found[-1]["faces"]
     vector, status = messages["DEBUG_VECT"][-1], messages["CAMERA_TRACKING_IMAGE_STATUS"][-1]
@@ -256,7 +261,7 @@ def test_mavlink_reaches_a_real_receiver(clip):
 def test_mavlink_over_a_serial_port_that_fills_and_then_vanishes(caplog):
     common = pytest.importorskip("pymavlink.dialects.v20.common")
     vehicle, port = pty.openpty()
-    sender = open_sender(f"mavlink://{os.ttyname(port)}?baud=115200")
+    sender = open_sender(f"mavlink://{os.ttyname(port)}?baud=115200&rate=1e6")
     for _ in range(5000):  # far more than the port holds, and nobody reads
         sender.write(RESULT)
     messages = common.MAVLink(None).parse_buffer(os.read(vehicle, 2000))
@@ -283,7 +288,7 @@ def test_a_dead_receiver_changes_nothing(clip, receiver):
         "udp://127.0.0.1",
         "udp://:5",
         "udp://127.0.0.1:99999",
-        "mavlink://127.0.0.1:5?rate=3",
+        "mavlink://127.0.0.1:5?speed=3",
     ],
 )
 def test_a_bad_target_shows_the_forms(target):

@@ -1,0 +1,325 @@
+"""pymavlink plays the vehicle and the ground station, on loopback."""
+
+import math
+import os
+import pty
+import socket
+import threading
+import time
+from dataclasses import replace
+
+import pytest
+
+from cbof import CbofError, HeadTracker
+from cbof.benchmarks.support.scenes import scene
+from cbof.runtime.geometry import rotation, world
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.sinks.senders import open_sender
+from support.media import write_video
+from support.people import SIZE, id_at
+from support.tools import assert_refused, cbof, records, wait_for
+
+common = pytest.importorskip("pymavlink.dialects.v20.common")
+from cbof.runtime.links.mavlink import Connection  # noqa: E402
+from cbof.runtime.sources.attitude import AttitudeFeed, Timeline  # noqa: E402
+
+SMALL, LARGE = Square(128, 180, 40), Square(480, 180, 70)
+FRAME = scene([SMALL, LARGE], SIZE)
+POINT, STOP = common.MAV_CMD_CAMERA_TRACK_POINT, common.MAV_CMD_CAMERA_STOP_TRACKING
+
+
+class Peer:
+    def __init__(self):
+        self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.socket.bind(("127.0.0.1", 0))
+        self.socket.settimeout(30)
+        self.url = f"mavlink://127.0.0.1:{self.socket.getsockname()[1]}"
+        self.heard, self.bytes, self.cbof, self._unread = [], 0, None, []
+
+    def next(self, kind):
+        while True:
+            while not self._unread:
+                content, self.cbof = self.socket.recvfrom(65535)
+                self._unread, self.bytes = (
+                    common.MAVLink(None).parse_buffer(content),
+                    self.bytes + len(content),
+                )
+            self.heard.append(self._unread.pop(0))
+            if self.heard[-1].get_type() == kind:
+                return self.heard[-1]
+
+    def packed(self, kind, *fields, sender=(1, 1), **more):
+        encoder = common.MAVLink(None, *sender)
+        return getattr(encoder, f"{kind}_encode")(*fields, **more).pack(encoder)
+
+    def send(self, *arguments, **options):
+        self.socket.sendto(self.packed(*arguments, **options), self.cbof)
+
+    def order(self, command, *numbers, target=(1, 100)):
+        return "command_long", *target, command, 0, *(*numbers, *[0] * 7)[:7]
+
+    def command(self, *arguments, **options):
+        self.send(*self.order(*arguments, **options), sender=(255, 190))
+        return self.next("COMMAND_ACK").result
+
+
+@pytest.fixture
+def peer():
+    with (made := Peer()).socket:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def _with_a_lens():
+    return HeadTracker(fov=80)
+
+
+@pytest.fixture
+def station(peer, _with_a_lens):
+    """With a call that takes a frame through the tracker and the sender."""
+    _with_a_lens.reset()
+    sender = open_sender(f"{peer.url}?component=100&rate=1000", _with_a_lens)
+
+    def step(frame=FRAME):
+        time.sleep(0.002)
+        sender.write(result := _with_a_lens(frame, attitude=(0, -10, 40)))
+        return result
+
+    assert peer.next("HEARTBEAT").type == common.MAV_TYPE_CAMERA
+    yield peer, step
+    sender.close()
+    assert not any(x.get_type().startswith(("COMMAND_L", "COMMAND_I", "SET_")) for x in peer.heard)
+
+
+def named_values(peer):
+    start = len(peer.heard)
+    peer.next("CAMERA_TRACKING_IMAGE_STATUS")
+    return {x.name: x.value for x in peer.heard[start:] if x.get_type() == "NAMED_VALUE_FLOAT"}
+
+
+def test_the_values_that_a_pilot_sees(station):
+    peer, step = station
+    face = step().subject
+    wanted = {"ID": face.id, "YAW": face.yaw, "PITCH": face.pitch, "ROLL": face.roll}
+    wanted |= {
+        "HDG": face.heading,
+        "AZ": face.bearing[0],
+        "EL": face.bearing[1],
+        "DIST": face.distance,
+    }
+    assert named_values(peer) == pytest.approx(
+        {f"HEAD_{x}": y for x, y in wanted.items()}, abs=1e-3
+    )
+    assert step(scene([SMALL], SIZE)).faces
+    assert named_values(peer) == {"HEAD_ID": 0} and peer.heard[-1].tracking_status == 0
+
+
+def test_a_ground_station_finds_the_camera_and_a_click_chooses_the_subject(station):
+    peer, step = station
+    first = step()
+    assert peer.command(common.MAV_CMD_REQUEST_MESSAGE, 259) == common.MAV_RESULT_ACCEPTED
+    ack, camera = peer.heard[-1], peer.next("CAMERA_INFORMATION")
+    assert (ack.target_system, ack.target_component, camera.get_srcComponent()) == (255, 190, 100)
+    assert camera.flags & common.CAMERA_CAP_FLAGS_HAS_TRACKING_POINT and camera.resolution_h == 640
+    assert peer.command(common.MAV_CMD_REQUEST_CAMERA_SETTINGS, 1) == common.MAV_RESULT_ACCEPTED
+    assert peer.command(POINT, 0.2, 0.8, 0.02) == common.MAV_RESULT_ACCEPTED  # on the body
+    assert peer.command(common.MAV_CMD_SET_MESSAGE_INTERVAL, 275, 5e5) == common.MAV_RESULT_ACCEPTED
+    assert (step().subject.id, step().locked) == (id_at(first, SMALL), True)
+    box = peer.next("CAMERA_TRACKING_IMAGE_STATUS")
+    assert box.rec_top_x < 0.2 < box.rec_bottom_x and box.rec_top_y < 0.5 < box.rec_bottom_y
+    assert peer.command(common.MAV_CMD_CAMERA_TRACK_RECTANGLE, 0.95, 0.9, 0.55, 0.1) == 0
+    assert step().subject.id == id_at(first, LARGE)
+    assert (peer.command(STOP), step().locked) == (common.MAV_RESULT_ACCEPTED, False)
+
+
+def test_a_malformed_or_foreign_message_changes_nothing(station):
+    peer, step = station
+    first, click = step(), peer.packed(*peer.order(POINT, 0.2, 0.5))
+    for content in (b"", b"\xfd", os.urandom(300), click[:-3], click[:-1] + bytes([click[-1] ^ 1])):
+        peer.socket.sendto(content, peer.cbof)
+    for target in ((2, 100), (1, 101), (1, 1), (1, 0), (0, 0)):
+        peer.send(*peer.order(POINT, 0.2, 0.5, target=target))
+    with Peer().socket as stranger:
+        stranger.sendto(click, peer.cbof)
+    assert (
+        peer.command(POINT, math.nan, 0.5)
+        == peer.command(POINT, 2, 0.5)
+        == common.MAV_RESULT_DENIED
+    )
+    assert peer.command(POINT, 0.2, 0) == common.MAV_RESULT_FAILED  # on nobody
+    assert peer.command(common.MAV_CMD_IMAGE_START_CAPTURE) == common.MAV_RESULT_UNSUPPORTED
+    assert peer.command(common.MAV_CMD_REQUEST_MESSAGE, math.inf) == common.MAV_RESULT_DENIED
+    assert (step().subject.id, step().locked) == (first.subject.id, False)
+
+
+def test_by_default_it_takes_under_15_percent_of_a_57600_baud_radio(
+    peer, _with_a_lens, monkeypatch
+):
+    result, sender = _with_a_lens(FRAME, attitude=(0, 0, 33)), open_sender(peer.url)
+    heartbeat = len(peer.next("HEARTBEAT").get_msgbuf())
+    for frame in range(300):
+        monkeypatch.setattr(Connection, "seconds", 100 + frame / 30)
+        sender.write(result)
+    sender.close()
+    peer.socket.settimeout(0.2)
+    with pytest.raises(TimeoutError):
+        peer.next("nothing")
+    reports = [x for x in peer.heard if x.get_type() != "HEARTBEAT"]
+    assert sum(x.get_type() == "DEBUG_VECT" for x in reports) == 25
+    assert sum(len(x.get_msgbuf()) for x in reports) / 10 + heartbeat < 0.15 * 5760
+
+
+@pytest.fixture
+def vehicle(peer):
+    """With a call that opens a feed, and one that waits until it has read all that was sent."""
+    feeds, sent = [], threading.Event()
+
+    def listen(options=""):
+        feeds.append(AttitudeFeed(peer.url + options))
+        feeds[-1]._connection._handlers.append(lambda x: x.get_type() == "PING" and sent.set())
+        peer.next("HEARTBEAT")
+        return feeds[-1]
+
+    def attitude(age=0.0):
+        sent.clear()
+        peer.send("ping", 0, 0, 0, 0)
+        assert sent.wait(30)
+        return feeds[-1].at(time.perf_counter() + age)
+
+    yield peer, listen, attitude
+    for feed in feeds:
+        feed._connection._handlers.pop()
+        feed.close()
+
+
+def fly(peer, roll, pitch, yaw, **options):
+    ticks = int(time.monotonic() * 1000) % 2**32
+    peer.send("attitude", ticks, *map(math.radians, (roll, pitch, yaw)), 0, 0, 0, **options)
+
+
+def aim(peer, pitch, yaw, flags, sender=(1, 154), delta_yaw=math.nan):
+    (cp, sp), (cy, sy) = (
+        (math.cos(x), math.sin(x)) for x in (math.radians(pitch / 2), math.radians(yaw / 2))
+    )
+    fields = 0, 0, 1000, flags, [cp * cy, -sp * sy, sp * cy, cp * sy], 0, 0, 0, 0, delta_yaw
+    peer.send("gimbal_device_attitude_status", *fields, sender=sender)
+
+
+def is_at(found, *angles):
+    return rotation.degrees_between(found, world.from_attitude(angles)) < 0.01
+
+
+def test_a_fixed_camera_takes_the_vehicles_attitude_until_that_is_stale(vehicle):
+    peer, listen, attitude = vehicle
+    listen("?mount=0,-30,0")
+    assert attitude() is None
+    fly(peer, 0, 10, 100)
+    fly(peer, 0, 0, 7, sender=(2, 1))
+    fly(peer, 0, 0, 7, sender=(1, 154))
+    fly(peer, math.nan, 0, 7)
+    aim(peer, -80, 5, 64)
+    assert is_at(attitude(), 0, -20, 100)
+    assert attitude(age=0.6) is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "yaw"), [(64, 20), (32, 120), (32 + 16, 120), (16, 20), (0, 120)]
+)
+def test_a_gimbals_flags_say_which_frame_its_yaw_is_in(vehicle, flags, yaw):
+    peer, listen, attitude = vehicle
+    listen()
+    fly(peer, 25, 10, 100)
+    aim(peer, -40, 20, flags)
+    aim(peer, 0, 0, flags, sender=(1, 171))  # a second gimbal
+    aim(peer, 0, 0, 96)
+    assert is_at(attitude(), 0, -40, yaw)
+
+
+def test_a_gimbal_alone_needs_its_delta_yaw(vehicle):
+    peer, listen, attitude = vehicle
+    listen()
+    aim(peer, -40, 20, 32)
+    assert attitude() is None
+    aim(peer, -40, 20, 32, delta_yaw=math.radians(50))
+    assert is_at(attitude(), 0, -40, 70)
+
+
+def test_the_attitude_is_that_of_the_frames_own_time_though_messages_come_in_bursts():
+    timeline = Timeline()
+    for index in range(20):
+        sent = index / 10
+        timeline.add(
+            500 + sent, sent + 0.1 * (2 - index % 3), world.from_attitude((0, 0, 340 + 20 * sent))
+        )
+    for seconds in (0.95, 1.23, 1.9, 2.0):
+        assert is_at(timeline.at(seconds), 0, 0, 340 + 20 * seconds)
+    assert timeline.at(2.5) is None and timeline.at(-1) is None
+
+
+def test_it_listens_and_answers_only_its_own_vehicle(peer):
+    with Peer().socket as spare:
+        peer.cbof = spare.getsockname()
+    feed = AttitudeFeed(f"mavlink://127.0.0.1:{peer.cbof[1]}?listen=1")
+    fly(peer, 0, 0, 45)
+    assert is_at(wait_for(lambda: feed.at(time.perf_counter())), 0, 0, 45)
+    with Peer().socket as stranger:
+        stranger.sendto(b"hello", peer.cbof)
+        assert peer.next("HEARTBEAT").get_srcComponent() == 191
+    feed.close()
+
+
+def test_attitude_and_reports_share_one_serial_port(_with_a_lens, peer):
+    ours, theirs = pty.openpty()
+    url = f"mavlink://{os.ttyname(theirs)}?baud=115200"
+    sender, feed = open_sender(url + "&component=100"), AttitudeFeed(url)
+    content = b"noise" + peer.packed("attitude", 0, 0, 0, 1.0, 0, 0, 0)
+    for part in (content[:12], content[12:]):
+        os.write(ours, part)
+        time.sleep(0.01)
+    assert is_at(wait_for(lambda: feed.at(time.perf_counter())), 0, 0, math.degrees(1))
+    feed.close()
+    sender.write(replace(_with_a_lens(FRAME), faces=[]))
+    sender.close()
+    assert b"HEAD_ID" in os.read(ours, 2000)
+    for end in (ours, theirs):
+        os.close(end)
+
+
+def test_from_a_vehicle_to_a_heading_on_the_command_line(peer, tmp_path):
+    clip, done = (
+        write_video(tmp_path / "clip.mp4", [scene([Square(80, 60, 40)], (160, 120))] * 400),
+        threading.Event(),
+    )
+
+    def vehicle():
+        peer.next("HEARTBEAT")
+        while not done.wait(0.02):
+            fly(peer, 0, 0, 90)
+
+    (thread := threading.Thread(target=vehicle)).start()
+    try:
+        options = "--fov", 60, "--attitude", peer.url, "--send", f"{peer.url}?rate=20"
+        found = records(cbof("run", clip, *options, check=True).stdout)
+    finally:
+        done.set()
+        thread.join()
+    face = found[-1]["faces"][0]
+    assert face["heading"] == pytest.approx(270 + face["camera"]["yaw"], abs=0.1)
+    while "HEAD_HDG" not in (values := named_values(peer)):
+        pass
+    assert values["HEAD_HDG"] == pytest.approx(face["heading"], abs=2)
+    assert_refused(cbof("run", clip, "--attitude", peer.url), "fov or camera")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("component=1", "from 2"),
+        ("rate=fast", "rate"),
+        ("system=1.5", "whole"),
+        ("mount=0", "'mount'"),
+    ],
+)
+def test_a_bad_option_is_named(peer, options, cause):
+    with pytest.raises(CbofError, match=cause):
+        open_sender(f"{peer.url}?{options}")
