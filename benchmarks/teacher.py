@@ -37,7 +37,7 @@ def label(teacher: OpenTrack, image: Image, face: Square) -> tuple[Quaternion, S
     return mean, Square(*np.mean([square for _, square in views], 0).tolist())
 
 
-def _faces(data: Path) -> Iterator[tuple[Path, Image, Square]]:
+def _faces(data: Path, every: int) -> Iterator[tuple[Path, Image, Square]]:
     if is_wider(data):
         for scene in training_scenes(data):
             image = to_grey(read_photo(scene.photo))
@@ -45,7 +45,7 @@ def _faces(data: Path) -> Iterator[tuple[Path, Image, Square]]:
                 if clear and square.side >= _SMALLEST_FACE:
                     yield scene.photo, image, square
         return
-    for photo in sorted(data.rglob("*.jpg")):
+    for photo in sorted(data.rglob("*.jpg"))[::every]:
         image = to_grey(read_photo(photo))
         height, width = image.shape
         yield photo, image, Square(width / 2, height * 0.56, (height * width) ** 0.5 * 0.72)
@@ -55,13 +55,14 @@ def main(
     opentrack: Path,
     data: Annotated[Path, typer.Argument(help="WIDER FACE, or a folder of close-up portraits.")],
     out: Path,
+    every: Annotated[int, typer.Option(min=1, help="Take one portrait in this many.")] = 1,
 ) -> None:
     cv2.setNumThreads(1)
     teacher, seen, kept = OpenTrack(opentrack), 0, 0
     with atomic_path(out) as draft, draft.open("w", newline="") as file:
         table = csv.writer(file)
         table.writerow(["file", "yaw", "pitch", "roll", "x0", "y0", "x1", "y1"])
-        for photo, image, face in _faces(data):
+        for photo, image, face in _faces(data, every):
             seen += 1
             answer = label(teacher, image, face)
             if answer and 0 < answer[1].x < image.shape[1] and 0 < answer[1].y < len(image):

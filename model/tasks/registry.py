@@ -17,6 +17,7 @@ from cbof.model.tasks.photo.build import photo_trainer
 from cbof.model.tasks.photo.config import PhotoConfig
 from cbof.model.tasks.pose import evaluation as pose
 from cbof.model.tasks.pose.build import pose_trainer
+from cbof.model.tasks.pose.config import PoseConfig
 from cbof.model.tasks.testing import Calibration, Infer, Report
 from cbof.model.training.cluster import Cluster
 from cbof.model.training.config import RunConfig
@@ -35,7 +36,7 @@ class TaskCode(NamedTuple):
 
 _PHOTO = PhotoConfig, photo_trainer, photo.report, photo.calibration
 TASKS: dict[Task, TaskCode] = {
-    "pose": TaskCode("a pose model", CropConfig, pose_trainer, pose.report, pose.calibration),
+    "pose": TaskCode("a pose model", PoseConfig, pose_trainer, pose.report, pose.calibration),
     "head": TaskCode("a head model", CropConfig, head_trainer, head.report, head.calibration),
     "detector": TaskCode(
         "this detector", DetectorConfig, detector_trainer, detector.report, detector.calibration

@@ -19,6 +19,7 @@ from cbof.runtime.geometry import rotation
 from cbof.runtime.inference import pose_row
 from cbof.runtime.inference.metadata import Rung, Task
 
+_BACKS_SHARE = 0.2  # of the places tried for negatives
 _LOCK_SOFTENING = 0.04
 _BOX_WEIGHT, _FACE_WEIGHT = 0.35, 0.22
 
@@ -35,9 +36,10 @@ class PoseTask(CropTask):
         batches: Batches,
         scenes: SceneSets | None,
         false_alarms: Sequence[Place],
+        backs: FaceStore | None = None,
     ) -> None:
         super().__init__(batches, scenes, false_alarms)
-        self._train, self._val = train, val
+        self._train, self._val, self._backs = train, val, backs
 
     def validate(self, network: nn.Module) -> tuple[Rung, ...]:
         return measure_ladder(inferring(network), PREPROCESSING, self._val, self._resolutions)
@@ -50,6 +52,13 @@ class PoseTask(CropTask):
 
     def _negative(self, place: Place, side: int, random: Random) -> Sample:
         return non_face(*place, side, random)
+
+    def _negative_place(self, done: float, random: Random) -> Place | None:
+        if not (self._backs and random.random() < _BACKS_SHARE):
+            return super()._negative_place(done, random)
+        index = random.randrange(len(self._backs))
+        box = random.gauss(0, 0.12), random.gauss(-0.1, 0.15), random.uniform(-0.15, 0.5)
+        return self._backs.images[index], self._backs.squares[index].moved(*box)
 
     def _scrap(self, random: Random) -> Place:
         index = random.randrange(len(self._train))
