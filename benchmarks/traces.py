@@ -1,6 +1,7 @@
 """Record what the networks saw and how long each step took, for the policy's tests to replay."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -15,14 +16,20 @@ from cbof.runtime.files import write_atomically
 from cbof.runtime.scheduling.scheduler import Scheduler
 from cbof.runtime.tracking.frame_work import FrameWork
 from cbof.runtime.tracking.tracker import HeadTracker
+from cbof.runtime.tracking.workload import DETECTOR, PICTURE
 
 
 def record(footage: Footage, frames: int) -> dict[str, Any]:
-    tracker, slowdowns, count = HeadTracker(1000, smooth=False), [], Scheduler.count
+    tracker, count = HeadTracker(1000, smooth=False), Scheduler.count
+    extras, warm = defaultdict(list), set()
 
-    def counted(scheduler: Scheduler, start: float, cost: float) -> None:
-        slowdowns.append(round((scheduler.clock() - start) / cost, 2))
-        count(scheduler, start, cost)
+    def counted(scheduler: Scheduler, start: float, cost: float, network: str) -> None:
+        if network != PICTURE:
+            kind = "tile" if network == DETECTOR else "inference"
+            extra = round(1000 * (scheduler.clock() - start - cost), 3)
+            extras[kind if network in warm else f"first {kind}"].append(extra)
+            warm.add(network)
+        count(scheduler, start, cost, network)
 
     heads = []
     with (
@@ -30,6 +37,7 @@ def record(footage: Footage, frames: int) -> dict[str, Any]:
         calls_to(FrameWork, "detect") as tiles,
     ):
         for result in footage.play(tracker, frames, paced=True):
+            warm.clear()
             tracks = tracker.pipeline.tracks.followed()
             rows = ((x.id, *x.latest.head, x.latest.logit) for x in tracks if result.faces)
             heads.append([[round(number, 1) for number in row] for row in rows])
@@ -42,7 +50,7 @@ def record(footage: Footage, frames: int) -> dict[str, Any]:
         "tiles": [[*shape, round(1000 * cost, 4)] for shape, cost in rig.costs.tiles.items()],
         "extra_sample": float(f"{1000 * rig.costs.extra_sample:.3g}"),
         "scores": [round(score, 2) for _, found, _ in tiles for _, score in found[:1]][:300],
-        "slowdowns": slowdowns,
+        "extra_ms": extras,
         "heads": heads,
     }
 

@@ -28,6 +28,11 @@ def decode(cells: Floats, threshold: float) -> list[Detection]:
 def non_maximum_suppression(found: list[Detection]) -> list[Detection]:
     kept: list[Detection] = []
     for square, score in sorted(found, key=lambda detection: -detection[1]):
-        if all(square.iou(other) < 0.3 for other, _ in kept):
+        x, y, side = square
+        # The first two tests spare most of the IoUs in a crowd.
+        for other, _ in kept:
+            if abs(other.x - x) < side and abs(other.y - y) < side and square.iou(other) >= 0.3:
+                break
+        else:
             kept.append((square, score))
     return kept

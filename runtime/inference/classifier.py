@@ -102,7 +102,7 @@ class Classifier(Budgeted):
         (planned,) = scheduler.plan([Choice(rungs, self._variant)])
         self._variant, start = scheduler.affordable(rungs, planned), scheduler.clock()
         prediction = self._infer(image, self._variant.resolution)
-        scheduler.count(start, scheduler.costs[self._variant])
+        scheduler.count(start, scheduler.costs[self._variant], self._variant.model)
         return Result.of(frame, image, started, scheduler.finish(), budget_ms, [], prediction)
 
     def _infer(self, image: Image, resolution: int) -> Prediction:

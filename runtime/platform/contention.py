@@ -1,23 +1,19 @@
-"""Whether other work is competing for our core."""
+"""Whether other work is competing for our cores."""
 
 import os
-import threading
-from io import FileIO
+import time
+from pathlib import Path
 
-_threads = threading.local()
+_IDLE = slice(4, 6)  # of a core's line: idle, and waiting for a disk
 
 
-def seconds_kept_waiting() -> float:
-    """In all, while this thread was ready to run. Always zero where the kernel does not say."""
-    if not hasattr(_threads, "counts"):
-        try:
-            _threads.counts = FileIO("/proc/thread-self/schedstat")
-        except OSError:
-            _threads.counts = None
-    if _threads.counts is None:
-        return 0.0
+def seconds_free() -> float:
+    """In all, that this thread ran or a core open to it was idle. Where the system does not say,
+    it runs with the clock, as if there were never a rival."""
     try:
-        return int(os.pread(_threads.counts.fileno(), 64, 0).split()[1]) * 1e-9
-    except OSError:  # forked, from a process that has since ended
-        del _threads.counts
-        return 0.0
+        lines, ours = Path("/proc/stat").read_bytes().split(b"\nintr")[0], os.sched_getaffinity(0)
+    except (OSError, AttributeError):
+        return time.perf_counter()
+    cores = (line.split() for line in lines.splitlines()[1:] if line.startswith(b"cpu"))
+    ticks = sum(int(count) for core in cores if int(core[0][3:]) in ours for count in core[_IDLE])
+    return ticks / os.sysconf("SC_CLK_TCK") + time.thread_time()

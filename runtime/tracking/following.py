@@ -12,6 +12,7 @@ from cbof.runtime.tracking.camera_motion import EDGE_GAIN, Motion
 from cbof.runtime.tracking.evidence import TO_BE_SEEN, VOUCHED_SCORE
 from cbof.runtime.tracking.frame_work import FrameWork
 from cbof.runtime.tracking.tracks.track import State, Track
+from cbof.runtime.tracking.workload import DETECTOR
 
 _FAR_OFF = 0.65  # a head whose IoU with its crop is under this is measured again
 _CHECK_SECONDS, _OVERDUE_SECONDS = 0.3, 1.0
@@ -54,7 +55,7 @@ def measure(work: FrameWork, tracks: list[Track], search: float) -> dict[Track, 
         Choice(work.networks.rungs(x.head, x.latest.by_face, x.latest.variant), x.latest.variant)
         for x in tracks
     ]
-    variants = scheduler.plan(choices, search, work.rig.least_search)
+    variants = scheduler.plan(choices, search + scheduler.cold[DETECTOR], work.rig.least_search)
     plan = list(zip(tracks, choices, variants, strict=True))
     if scheduler.short:  # after the subject, whoever has waited longest
         plan[1:] = sorted(plan[1:], key=lambda entry: entry[0].sought_at)
@@ -64,7 +65,7 @@ def measure(work: FrameWork, tracks: list[Track], search: float) -> dict[Track, 
         if followed and not scheduler.fits(least, essential=True):
             break
         others = (len(plan) - index - 1) * least
-        variant = scheduler.affordable(choice.rungs, planned, others)
+        variant = scheduler.affordable(choice.rungs, planned, others, essential=not index)
         followed[track] = _observe(work, track, variant, others)
         behind = behind or variant != planned
     if behind:
@@ -83,7 +84,7 @@ def check_again(
         overdue = not rank and time - track.checked_at > _OVERDUE_SECONDS * len(followed)
         if track in vouched:
             track.checked(VOUCHED_SCORE, time)
-        elif not work.scheduler.fits(tile if overdue else 2 * tile, essential=overdue):
+        elif not work.scheduler.fits(tile if overdue else 2 * tile, overdue, DETECTOR):
             return
         elif followed[track].logit >= TO_BE_SEEN:
             track.checked(work.detector_score(followed[track].head), time)
@@ -101,11 +102,13 @@ def _observe(work: FrameWork, track: Track, variant: Variant, others: float) -> 
         _note_bias(work, track, seen, others)
     seen = track.twists.settled(seen, time)
     enough = handover.stands_alone(seen) if seen.by_face else not handover.shows_a_face(seen)
-    if enough or len(networks.ladders) == 1 or not scheduler.fits(work.rig.least + others):
+    if enough or len(networks.ladders) == 1:
         return seen
     near = seen if seen.logit >= TO_BE_SEEN else track.latest._replace(head=expected)
     # The other kind of model gets its best rung only if this one did.
     rungs = networks.rungs(near.head, not seen.by_face)
+    if not scheduler.fits(scheduler.cost(rungs[0]) + others, network=rungs[0].model):
+        return seen
     best = networks.rungs(near.head, seen.by_face)[-1]
     wanted = rungs[-1 if variant.work >= best.work else 0]
     other = work.observe(near.head, near.rotation, scheduler.affordable(rungs, wanted, others))
@@ -117,7 +120,9 @@ def _observe(work: FrameWork, track: Track, variant: Variant, others: float) -> 
 def _note_bias(work: FrameWork, track: Track, seen: Observation, others: float) -> None:
     """Each variant has its own. The cheaper one, on the dearer's crop, tells it from a turn."""
     cheap, dear = sorted((track.latest, seen), key=lambda x: x.variant.work)
-    if work.scheduler.fits(work.scheduler.cost(cheap.variant) + others):
+    if work.scheduler.fits(
+        work.scheduler.cost(cheap.variant) + others, network=cheap.variant.model
+    ):
         twin = work.observe_again(dear, cheap.variant)
         new, old = (dear, twin) if dear is seen else (twin, dear)
         track.filter.allow_for(rotation.multiply(new.rotation, rotation.inverse(old.rotation)))

@@ -8,7 +8,7 @@ from cbof.runtime.inference.cells import Detection
 from cbof.runtime.inference.coverage import Tile
 from cbof.runtime.inference.detector import Detector
 from cbof.runtime.inference.observation import IMPOSSIBLE, Observation
-from cbof.runtime.platform.contention import seconds_kept_waiting
+from cbof.runtime.platform.contention import seconds_free
 from cbof.runtime.scheduling.costs import Clock
 from cbof.runtime.scheduling.ladder import Variant
 from cbof.runtime.scheduling.scheduler import Scheduler
@@ -21,7 +21,7 @@ from cbof.runtime.tracking.camera_motion import (
 from cbof.runtime.tracking.evidence import FAINTEST_SCORE
 from cbof.runtime.tracking.networks import Networks
 from cbof.runtime.tracking.tracks.appearance import colours
-from cbof.runtime.tracking.workload import measure_costs
+from cbof.runtime.tracking.workload import DETECTOR, PICTURE, measure_costs
 
 _SMALLEST_HEAD, _LARGEST_HEAD = 6.0, 3.5  # pixels, and times the frame's shorter side
 _FILLING = 0.7  # of the frame's shorter side
@@ -36,26 +36,30 @@ class Rig:
         networks: Networks,
         detector: Detector,
         clock: Clock,
-        waited: Clock = seconds_kept_waiting,
+        free: Clock = seconds_free,
     ) -> None:
         self.networks, self.detector = networks, detector
         self.costs = measure_costs(networks, detector, clock)
-        self.scheduler = Scheduler(self.costs.variants, clock, waited)
+        self.scheduler = Scheduler(self.costs.variants, clock, self.costs.cold, free)
+        cheapest = (ladder.cheapest for ladder in networks.ladders)
+        self._dearer = max(cheapest, key=self.costs.variants.__getitem__)
+        self._least = self.costs.variants[self._dearer]
 
     @property
     def least(self) -> float:
         """What the cheapest inference costs, whichever kind of model it needs."""
-        return max(self.scheduler.cost(ladder.cheapest) for ladder in self.networks.ladders)
+        return self._least + self.scheduler.overhead
 
     @property
     def least_search(self) -> float:
         """One tile or one candidate."""
-        return max(self.least, self.costs.smallest_tile)
+        return max(self.least, self.costs.smallest_tile) + self.scheduler.cold[DETECTOR]
 
     def cheapest_plan(self, heads: int) -> float:
         """The cost of the camera's motion, this many heads and a little searching."""
-        motion = self.costs.thumbnail + self.costs.correlation
-        return motion + heads * self.least + self.least_search
+        cold = self.scheduler.cold
+        fixed = self.costs.thumbnail + self.costs.correlation + cold[PICTURE]
+        return fixed + cold[self._dearer.model] + heads * self.least + self.least_search
 
 
 class FrameWork:
@@ -75,13 +79,13 @@ class FrameWork:
     def observe(self, head: Square, pose: Quaternion, variant: Variant) -> Observation:
         start = self.scheduler.clock()
         seen = self.networks.observe(self.image, head, pose, variant)
-        self.scheduler.count(start, self.scheduler.costs[variant])
+        self.scheduler.count(start, self.scheduler.costs[variant], variant.model)
         return seen if self.in_view(seen.head) else seen._replace(logit=IMPOSSIBLE)
 
     def observe_again(self, seen: Observation, variant: Variant) -> Observation:
         start = self.scheduler.clock()
         twin = self.networks.observe_again(seen, variant)
-        self.scheduler.count(start, self.scheduler.costs[variant])
+        self.scheduler.count(start, self.scheduler.costs[variant], variant.model)
         return twin
 
     def picture_shift(self, motion: CameraMotion) -> Point | None:
@@ -89,7 +93,7 @@ class FrameWork:
         start, costs = self.scheduler.clock(), self.rig.costs
         thumbnails = motion.look(self.image)
         shift = picture_shift(*thumbnails, self.image) if thumbnails else (0.0, 0.0)
-        self.scheduler.count(start, costs.thumbnail + bool(thumbnails) * costs.correlation)
+        self.scheduler.count(start, costs.thumbnail + bool(thumbnails) * costs.correlation, PICTURE)
         return shift
 
     def found_again(
@@ -102,7 +106,7 @@ class FrameWork:
             return None
         start = self.scheduler.clock()
         offset = found_again(self.image, seen.crop, place, reach)
-        self.scheduler.count(start, cost)
+        self.scheduler.count(start, cost, PICTURE)
         return offset
 
     def colours(self, head: Square) -> Floats:
@@ -113,7 +117,7 @@ class FrameWork:
     def detect(self, tile: Tile, threshold: float | None = None) -> list[Detection]:
         start = self.scheduler.clock()
         found = self.rig.detector.detect(self.image, tile, threshold)
-        self.scheduler.count(start, self.rig.costs.tile(tile.shape, tile.scale))
+        self.scheduler.count(start, self.rig.costs.tile(tile.shape, tile.scale), DETECTOR)
         return found
 
     def detector_score(self, head: Square) -> float:

@@ -1,5 +1,6 @@
 """What each step of a frame costs on this device."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,9 @@ from cbof.runtime.scheduling.ladder import Variant
 from cbof.runtime.tracking.camera_motion import found_again, picture_shift, search_side, thumbnail
 from cbof.runtime.tracking.networks import Networks
 
+DETECTOR, PICTURE = "the detector", "the picture"  # as networks, beside the models' names
+
+_ROUNDS = 3
 _HEAD = Square(320.0, 180.0, 160.0)
 _COARSE_SCALE = 6.0
 _REACH = 100.0  # pixels, for timing the search for a crop
@@ -31,6 +35,7 @@ class Costs:
     thumbnail: float
     correlation: float  # of two thumbnails
     match: float  # for each pixel of the window in which a crop is looked for
+    cold: dict[str, float]  # by network: the extra for its first step in a frame
 
     def tile(self, shape: Shape, scale: float) -> float:
         extra_samples = (samples_per_side(scale) ** 2 - 1) * shape[0] * shape[1]
@@ -44,17 +49,24 @@ class Costs:
 def measure_costs(networks: Networks, detector: Detector, clock: Clock) -> Costs:
     image, shapes = np.full((720, 1280, 3), 110, np.uint8), detector.coverage.tile_shapes
     middling, small = shapes[len(shapes) // 2], thumbnail(image)
-    steps: dict[object, Callable[[], object]] = {
-        variant: partial(networks.observe, image, _HEAD, IDENTITY, variant)
-        for ladder in networks.ladders
-        for variant in ladder.variants
+    by_network: dict[str, dict[object, Callable[[], object]]] = defaultdict(dict)
+    for x in (x for ladder in networks.ladders for x in ladder.variants):
+        by_network[x.model][x] = partial(networks.observe, image, _HEAD, IDENTITY, x)
+    for shape in shapes:
+        by_network[DETECTOR][shape] = partial(detector.detect, image, Tile(0, 0, shape, 1.5))
+    coarse = Tile(0, 0, middling, _COARSE_SCALE)
+    by_network[DETECTOR]["coarse"] = partial(detector.detect, image, coarse)
+    by_network[PICTURE] = {
+        "thumbnail": partial(thumbnail, image),
+        "correlation": partial(picture_shift, small, small, image),
+        "match": partial(found_again, image, image[:48, :48, 0], _HEAD, _REACH),
     }
-    steps |= {shape: partial(detector.detect, image, Tile(0, 0, shape, 1.5)) for shape in shapes}
-    steps["coarse"] = partial(detector.detect, image, Tile(0, 0, middling, _COARSE_SCALE))
-    steps["thumbnail"] = partial(thumbnail, image)
-    steps["correlation"] = partial(picture_shift, small, small, image)
-    steps["match"] = partial(found_again, image, image[:48, :48, 0], _HEAD, _REACH)
-    seconds = quickest_times(steps, clock)
+    steps: dict[object, Callable[[], object]] = {}
+    for network, own in by_network.items():  # its first step runs twice: cold, and then warm
+        steps["cold", network] = next(iter(own.values()))
+        steps |= own
+    seconds = quickest_times(steps, clock, _ROUNDS)
+    cold = {x: seconds["cold", x] - seconds[next(iter(own))] for x, own in by_network.items()}
     extra_samples = (samples_per_side(_COARSE_SCALE) ** 2 - 1) * middling[0] * middling[1]
     return Costs(
         {x: cost for ladder in networks.ladders for x, cost in rising(ladder, seconds).items()},
@@ -63,4 +75,5 @@ def measure_costs(networks: Networks, detector: Detector, clock: Clock) -> Costs
         seconds["thumbnail"],
         seconds["correlation"],
         seconds["match"] / search_side(_HEAD, _REACH) ** 2,
+        {network: max(extra, 0.0) for network, extra in cold.items()},
     )

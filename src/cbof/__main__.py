@@ -15,6 +15,7 @@ def main() -> NoReturn:
     logger = logging.getLogger("cbof")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
+    logger.propagate = False  # libraries give the root logger a handler of its own
     status = _run()
     if any(thread.daemon for thread in threading.enumerate()):
         # A thread stuck in a stalled stream would crash the interpreter's orderly shutdown.

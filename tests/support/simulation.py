@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from itertools import cycle, repeat
+from itertools import cycle
 from random import Random
 from types import SimpleNamespace
 
@@ -45,11 +45,11 @@ class Device:
     def __init__(self, faces=(), ladder=LADDER, noise=0.04, max_faces=100, rough=False):
         self.faces, self.variants = dict(faces), dict(enumerate(ladder))
         self.resolutions = tuple(x.resolution for x in ladder)
-        self.now, self.slowdown, self.frame, self.waited = 0.0, 1.0, 0, 0.0
+        self.now, self.slowdown, self.frame, self.free = 0.0, 1.0, 0, 0.0
         self.rival = None  # the milliseconds that the scheduler gives us, and then a rival
         self.stall = 0.0  # milliseconds that the next step loses to another process
         self._noise, self._random, self._rough = noise, Random(0), rough
-        self.rig = Rig(Networks([self]), self, self.clock, lambda: self.waited)
+        self.rig = Rig(Networks([self]), self, self.clock, free=lambda: self.free)
         self.pipeline = Pipeline(self.rig, max_faces, smooth=True, min_size=24)
 
     def cheapest_plan(self, faces):
@@ -59,11 +59,11 @@ class Device:
         return self.now
 
     def _spend(self, milliseconds):
-        self.now += milliseconds / 1000 * self.slowdown * self._luck()
+        seconds = milliseconds / 1000 * self.slowdown * self._luck()
+        self.now, self.free = self.now + seconds, self.free + seconds
         self.now, self.stall = self.now + self.stall / 1000, 0.0
         if self.rival and self.now - self._woke > self.rival[0] / 1000:
             self.now = self._woke = self.now + self.rival[1] / 1000
-            self.waited += self.rival[1] / 1000
 
     def _luck(self):
         return self._random.lognormvariate(0, self._noise)
@@ -130,8 +130,8 @@ class Device:
         """For each frame: its milliseconds, and each reported id's square and resolution."""
         log = []
         for _ in range(frames):
-            if self.rival and self._random.random() < 0.5:  # it keeps us from waking, too
-                self.waited += self._random.uniform(0, self.rival[1] / 1000)
+            self.now += PERIOD
+            self.free += PERIOD * (not self.rival)
             start = self._woke = self.now
             tracks = self.pipeline.process(
                 Moment(IMAGE, self.frame * PERIOD, PERIOD), start, budget_ms / 1000
@@ -164,21 +164,29 @@ class Replay(Device):
         }
         self._tiles = {(width, height): cost for width, height, cost in trace["tiles"]}
         self._extra_sample, self._logits = trace["extra_sample"], {}
-        self._scores, self._slowdowns = cycle(trace["scores"]), repeat(1.0)
+        self._scores, self._extras, self._warm = cycle(trace["scores"]), None, set()
         self.coverage = replace(HEAD_COVERAGE, tile_shapes=tuple(self._tiles))
         self.heads, self.best = len(self._frames[0]), max(self._costs, key=self._costs.get)
         super().__init__(ladder=list(self._costs))
-        self._slowdowns = cycle(trace["slowdowns"])
+        self._extras = {kind: cycle(each) for kind, each in trace["extra_ms"].items()}
 
     def _luck(self):
-        return next(self._slowdowns)
+        return 1.0
+
+    def _in_flight(self, kind, cost):
+        """What the next such step took beyond its cost when it was recorded."""
+        if not self._extras:
+            return cost
+        name = kind if kind in self._warm and kind in self._extras else f"first {kind}"
+        self._warm.add(kind)
+        return max(cost + next(self._extras[name]), cost / 2)
 
     def _inference_ms(self, variant):
-        return self._costs[variant]
+        return self._in_flight("inference", self._costs[variant])
 
     def _tile_ms(self, tile):
         extra = (samples_per_side(tile.scale) ** 2 - 1) * tile.shape[0] * tile.shape[1]
-        return self._tiles[tile.shape] + extra * self._extra_sample
+        return self._in_flight("tile", self._tiles[tile.shape] + extra * self._extra_sample)
 
     def _logit(self, name):
         return self._logits.get(name, -9)
@@ -189,6 +197,7 @@ class Replay(Device):
     def run(self, frames, budget_ms=np.inf):
         log = []
         for _ in range(frames):
+            self._warm.clear()
             rows = self._frames[self.frame % len(self._frames)]
             self.faces = {int(name): Square(*square) for name, *square, _ in rows}
             self._logits = {int(name): logit for name, *_, logit in rows}

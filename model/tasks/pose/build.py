@@ -15,7 +15,7 @@ from cbof.model.training.cluster import Cluster
 from cbof.model.training.start import FINE_TUNING_RATE, RATE, credits, settings, starting_checkpoint
 from cbof.model.training.trainer import Trainer
 from cbof.runtime.errors import CbofError
-from cbof.runtime.geometry.head_shape import face_of, facing
+from cbof.runtime.geometry.head_shape import facing
 
 _SMALLEST_IN_A_SCENE = 16  # pixels
 _TURNED_AWAY = -0.6  # the cosine of 127° from facing the camera
@@ -52,11 +52,11 @@ def pose_trainer(config: PoseConfig, data: Dataset, cluster: Cluster) -> Trainer
 
 
 def _backs(config: PoseConfig) -> list[PosedFace]:
-    """Where the face would be, on each head that shows none."""
+    """The heads that show no face, each by its own square."""
     backs = []
     for path in config.backs or ():
         found = [
-            PosedFace(head.photo, (0, 0, 0), face_of(head.square, head.rotation))
+            PosedFace(head.photo, (0, 0, 0), head.square)
             for head in read_data(path, "head", (), config.angles).heads
             if head.split in ("train", "") and facing(head.rotation) < _TURNED_AWAY
         ]

@@ -57,7 +57,7 @@ class PoseTask(CropTask):
         if not (self._backs and random.random() < _BACKS_SHARE):
             return super()._negative_place(done, random)
         index = random.randrange(len(self._backs))
-        box = random.gauss(0, 0.12), random.gauss(-0.1, 0.15), random.uniform(-0.15, 0.5)
+        box = random.gauss(0, 0.08), random.gauss(0.12, 0.1), random.uniform(-0.7, -0.05)
         return self._backs.images[index], self._backs.squares[index].moved(*box)
 
     def _scrap(self, random: Random) -> Place:

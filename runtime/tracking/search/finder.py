@@ -15,6 +15,7 @@ from cbof.runtime.tracking.search.candidates import Candidate, CandidateChecker
 from cbof.runtime.tracking.search.pyramid import SWEEP_SECONDS, Search
 from cbof.runtime.tracking.search.signs_of_life import SignsOfLife
 from cbof.runtime.tracking.tracks.track import Track
+from cbof.runtime.tracking.workload import DETECTOR
 
 _MOST_WAITING = 5_000
 _FEW, _LIKELY = 2, 0.55  # past this many, candidates wait for the next frame only from this score
@@ -73,14 +74,16 @@ class Finder:
         checker, before = CandidateChecker(work, known, self._alone), scheduler.predicted
         found, served, idle = list[Found](), set[Box | None](), not scheduler.subjects
 
-        def affords(cost: float, cheapest: bool = True) -> bool:
+        def affords(cost: float, network: str, cheapest: bool = True) -> bool:
             """The first step is in the cheapest plan. With nobody to follow, it always fits."""
             first = cheapest and scheduler.predicted == before
-            return (first and idle) or scheduler.fits(cost, essential=first)
+            return (first and idle) or scheduler.fits(cost, first, network)
 
         def affords_tile(shape: Shape, scale: float) -> bool:
             return affords(
-                rig.costs.tile(shape, scale), shape == rig.detector.coverage.tile_shapes[0]
+                rig.costs.tile(shape, scale),
+                DETECTOR,
+                shape == rig.detector.coverage.tile_shapes[0],
             )
 
         while True:
@@ -94,13 +97,13 @@ class Finder:
             elif (step := waiting[0]).box in served:
                 waiting.popleft()
             elif isinstance(step, BoxTile):
-                if not affords(rig.costs.tile(step.tile.shape, step.tile.scale)):
+                if not affords(rig.costs.tile(step.tile.shape, step.tile.scale), DETECTOR):
                     break
                 waiting.popleft()
                 waiting.extendleft(reversed(self._in_the_box(work, step)))
             elif step.head.side < smallest and not step.wanted:
                 waiting.popleft()
-            elif not affords(rig.least):
+            elif not affords(rig.least, rig.networks.ladders[0].cheapest.model):
                 break
             else:
                 waiting.popleft()

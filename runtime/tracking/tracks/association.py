@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 from cbof.runtime.geometry.boxes import Square, near_pairs, same_head
@@ -11,20 +10,13 @@ from cbof.runtime.limits import MAX_FACES
 from cbof.runtime.tracking import evidence
 from cbof.runtime.tracking.evidence import Found
 from cbof.runtime.tracking.frame_work import FrameWork
+from cbof.runtime.tracking.tracks.pairing import pair_up
 from cbof.runtime.tracking.tracks.recognition import learn_appearances, recognise_the_subject
 from cbof.runtime.tracking.tracks.subject import CLEARLY_LARGER, Subject
 from cbof.runtime.tracking.tracks.track import State, Track
 
 _HIDDEN_SECONDS = 2.4  # two that are promised, and the search's time to find the head again
 _PLACE_KEPT_SECONDS = 1.0  # for a hidden head, under `max_faces`
-_CROWDED_IOU = 0.15
-# Sides between where a head was expected and where it may turn up, and more for each second hidden.
-_REACH, _REACH_PER_SECOND = 1.5, 1.5
-_IN_PLACE, _JUST_NOW = 0.4, 0.2  # sides and seconds; past either, a head must look the part
-_GROWTH, _GROWTH_IN_PLACE = 0.5, 0.7  # the log of a change in size
-_BEHIND_ANOTHER = 1.0  # what it counts against a place, in sides, that it is not its own
-_SOMEONE_ELSE = 0.5  # a similarity
-_COLOURS_WEIGHT = 2.5  # beside a distance in sides
 
 Company = Callable[[Square, bool], float]
 
@@ -81,14 +73,16 @@ class Tracks:
         heads = [Found(x, t.score) for t, x in followed.items() if x.logit >= evidence.TO_BE_SEEN]
         heads += [x for x in found if x.evidence >= evidence.TO_RESUME or self._starts(x, company)]
         heads = _distinct(heads)
-        pairs, claims = self._pairs(work, [head.seen for head in heads])
+        pairs, claims = pair_up(work, self._tracks, [head.seen for head in heads])
         unclaimed, matched = dict(enumerate(heads)), set[Track]()
         for track, index in pairs:
-            track.met |= claims[index] - {track} if track in claims[index] else set()
+            crowded = len(claims.get(index, ())) > 1
+            if crowded and track in claims[index]:
+                track.met |= claims[index] - {track}
             if index in unclaimed and track not in matched:
                 seen, score, _ = unclaimed.pop(index)
                 track.score = track.score if track.state is State.FOLLOWED else score
-                track.update(seen, time, period, len(claims[index]) > 1, self._smooth)
+                track.update(seen, time, period, crowded, self._smooth)
                 matched.add(track)
         for track in followed:
             track.sought_at = time
@@ -130,46 +124,6 @@ class Tracks:
             return head.evidence >= needed
         return head.sure or (bonus > 0 and head.evidence + bonus >= evidence.TO_START)
 
-    def _pairs(
-        self, work: FrameWork, seen: list[Observation]
-    ) -> tuple[list[tuple[Track, int]], list[set[Track]]]:
-        """Each track with each observation that it could be, the best fits first; and for each
-        observation, the tracks that lie on it."""
-        tracks = [x for x in self._tracks if x.state in (State.FOLLOWED, State.HIDDEN)]
-        expected, time = [track.expected(work.time) for track in tracks], work.time
-        # One that went behind another may come out wherever that one has got to.
-        covered = [
-            (track, front.expected(time)._replace(side=track.head.side))
-            for track in tracks
-            for front in sorted(track.met, key=lambda front: front.id)
-            if track.state is State.HIDDEN and front.state is State.FOLLOWED
-        ]
-        own, tracks = len(tracks), tracks + [track for track, _ in covered]
-        expected += [place for _, place in covered]
-        reaches = [_REACH + _REACH_PER_SECOND * (time - track.seen_at) for track in tracks]
-        misfits, claims = dict[tuple[Track, int], float](), [set[Track]() for _ in seen]
-        for which, index in near_pairs(expected, [x.head for x in seen], reaches):
-            track, (x, y, side), head = tracks[which], expected[which], seen[index].head
-            if which < own and expected[which].iou(head) > _CROWDED_IOU:
-                claims[index].add(track)
-            distance = math.hypot(head.x - x, head.y - y) / side
-            growth = abs(math.log(head.side / side))
-            if distance < _IN_PLACE and time - track.seen_at < _JUST_NOW:
-                could_be = growth < _GROWTH_IN_PLACE
-            else:
-                similarity = growth < _GROWTH and track.appearance.similarity(work.colours(head))
-                could_be = similarity > _SOMEONE_ELSE
-            if could_be:
-                misfit = distance + growth + _BEHIND_ANOTHER * (which >= own)
-                misfits[track, index] = min(misfit, misfits.get((track, index), misfit))
-        # Appearance is worth its time only where there is a choice.
-        options = Counter(party for pair in misfits for party in pair)
-        contested = [pair for pair in misfits if max(options[party] for party in pair) > 1]
-        for track, index in contested:
-            unlike = 1 - track.appearance.similarity(work.colours(seen[index].head))
-            misfits[track, index] += track.appearance.unlike(seen[index]) + _COLOURS_WEIGHT * unlike
-        return sorted(misfits, key=misfits.__getitem__), claims
-
     def _room(self, time: float) -> int:
         if self._subject.is_choosing:  # among all, and not just the first few
             return MAX_FACES - len(self._tracks)
@@ -203,7 +157,7 @@ def _distinct(heads: Sequence[Found]) -> list[Found]:
         return list(heads)
     ranked = sorted(heads, key=lambda head: -head.evidence)
     squares, repeats = [head.seen.head for head in ranked], set()
-    for better, worse in near_pairs(squares, squares, [1.0] * len(squares)):
+    for better, worse in near_pairs(squares, squares, [0.6] * len(squares)):
         if better < worse and better not in repeats and same_head(squares[better], squares[worse]):
             repeats.add(worse)
     return [head for index, head in enumerate(ranked) if index not in repeats]

@@ -6,7 +6,8 @@ from cbof.runtime.tracking.frame_work import FrameWork
 from cbof.runtime.tracking.tracks.subject import Subject
 from cbof.runtime.tracking.tracks.track import State, Track
 
-_EVERY, _MOST_IN_A_FRAME = 0.2, 3  # seconds between a head's updates, and how many in a frame
+_EVERY, _MOST_IN_A_FRAME = 0.2, 2  # seconds between a head's updates, and how many in a frame
+_SELDOM = 0.6  # for a bystander, unless they have just met someone
 _BESIDE, _BELOW = 1.4, 3.0  # sides, within which two people's clothes may cover each other
 _UNMISTAKABLE = 0.85  # a similarity at which that is ruled out
 _BETTER_SWAPPED = 0.07  # in mean similarity, by which two who crossed must fit each other's ids
@@ -15,7 +16,12 @@ _BETTER_SWAPPED = 0.07  # in mean similarity, by which two who crossed must fit 
 def learn_appearances(work: FrameWork, tracks: Sequence[Track], subject: Subject) -> None:
     """For a few of those seen in this frame, the subject first."""
     time = work.time
-    due = [x for x in tracks if x.seen_at == time and time - x.colours_at >= _EVERY]
+    due = [
+        x
+        for x in tracks
+        if x.seen_at == time
+        and time - x.colours_at >= (_EVERY if x.met or x is subject.track else _SELDOM)
+    ]
     due.sort(key=lambda track: (track is not subject.track, track.colours_at))
     for track in due[:_MOST_IN_A_FRAME]:
         colours, (x, y, side) = work.colours(track.latest.head), track.head

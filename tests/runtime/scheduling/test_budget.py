@@ -230,7 +230,9 @@ def test_a_sweep_covers_every_level_whatever_tiles_it_can_afford(width, height, 
 def test_a_classifier_keeps_its_budget_through_a_slowdown():
     device, classifier = Device(), Classifier(ROOT / "tests" / "format1" / "classification.onnx")
     classifier._ladder, classifier._variant = Ladder(LADDER), LADDER[-1]
-    classifier._scheduler = Scheduler({x: ms / 1000 for x, ms in COSTS.items()}, device.clock)
+    classifier._scheduler = Scheduler(
+        {x: ms / 1000 for x, ms in COSTS.items()}, device.clock, free=device.clock
+    )
     classifier._infer = lambda image, side: device._spend(LOOK_MS[side]) or side
     classifier.budget_ms = 0.75
 
