@@ -18,16 +18,23 @@ from cbof.runtime.tracking.frame_work import FrameWork
 from cbof.runtime.tracking.tracker import HeadTracker
 from cbof.runtime.tracking.workload import DETECTOR, PICTURE
 
+_STALL = 0.001  # seconds
+
 
 def record(footage: Footage, frames: int) -> dict[str, Any]:
+    """A step took its cost times a factor, plus the milliseconds of a cold start or a stall."""
     tracker, count = HeadTracker(1000, smooth=False), Scheduler.count
-    extras, warm = defaultdict(list), set()
+    steps, warm = defaultdict[str, list[tuple[float, float]]](list), set()
 
     def counted(scheduler: Scheduler, start: float, cost: float, network: str) -> None:
         if network != PICTURE:
             kind = "tile" if network == DETECTOR else "inference"
-            extra = round(1000 * (scheduler.clock() - start - cost), 3)
-            extras[kind if network in warm else f"first {kind}"].append(extra)
+            spent = scheduler.clock() - start
+            if network in warm and spent < cost + _STALL:
+                steps[kind].append((round(spent / cost, 2), 0))
+            else:
+                name = kind if network in warm else f"first {kind}"
+                steps[name].append((1, round(1000 * (spent - cost), 2)))
             warm.add(network)
         count(scheduler, start, cost, network)
 
@@ -50,7 +57,7 @@ def record(footage: Footage, frames: int) -> dict[str, Any]:
         "tiles": [[*shape, round(1000 * cost, 4)] for shape, cost in rig.costs.tiles.items()],
         "extra_sample": float(f"{1000 * rig.costs.extra_sample:.3g}"),
         "scores": [round(score, 2) for _, found, _ in tiles for _, score in found[:1]][:300],
-        "extra_ms": extras,
+        "steps": steps,
         "heads": heads,
     }
 

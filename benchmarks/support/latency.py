@@ -17,6 +17,7 @@ from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
 from cbof.runtime.inference.coverage import Tile
 from cbof.runtime.inference.detector import open_detector
+from cbof.runtime.inference.metadata import ERROR_MEASURES
 from cbof.runtime.inference.model_file import bundled_path
 from cbof.runtime.tracking.search.pyramid import Search
 
@@ -50,6 +51,7 @@ class Row:
     millijoules: float | None  # the whole board's
     validation_error: float | None
     error: float | None  # on the data that was given
+    error_measure: str
 
 
 def measure(contestants: Sequence[Contestant], calls: int, data: Path | None) -> list[Row]:
@@ -105,6 +107,7 @@ def measure(contestants: Sequence[Contestant], calls: int, data: Path | None) ->
                 millijoules=millijoules(steps[index, "whole"]),
                 validation_error=ladder.get(x.resolution),
                 error=error,
+                error_measure=ERROR_MEASURES[ours.task if ours else "pose"],
             )
         )
     return rows

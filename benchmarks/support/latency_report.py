@@ -36,6 +36,13 @@ _TABLES = {
         "start_up_s": ("Start-up, s", ".2f"),
     },
 }
+_MEANINGS = {
+    "validation_error": (
+        "Validation error is what each file states, from its own training's validation data: it "
+        "compares a model's resolutions, and not models trained on other data."
+    ),
+    "error": "Error is measured now, on --data, and compares all the rows.",
+}
 
 
 def tables(rows: Sequence[Row]) -> str:
@@ -51,6 +58,9 @@ def tables(rows: Sequence[Row]) -> str:
             for row in rows
         ]
         parts.append(table(title, header, lines))
+    for column, meaning in _MEANINGS.items():
+        if units := {row.error_measure for row in rows if getattr(row, column) is not None}:
+            parts.append(f"{meaning} Here it is {'; or '.join(sorted(units))}.")
     return "\n".join(parts)
 
 

@@ -1,5 +1,6 @@
 """Timing contestants fairly."""
 
+import logging
 import os
 import platform
 import time
@@ -10,6 +11,7 @@ import numpy as np
 import onnxruntime
 
 from cbof.runtime.native import kernel_path
+from cbof.runtime.platform.contention import seconds_free
 from cbof.runtime.platform.device import processor_name
 
 Name = TypeVar("Name")
@@ -35,6 +37,19 @@ def median_seconds(
 ) -> dict[Name, float]:
     times = take_turns(contestants, rounds, calls)
     return {name: float(np.median(seconds)) for name, seconds in times.items()}
+
+
+def warn_if_busy() -> None:
+    began, was_free = time.perf_counter(), seconds_free()
+    while time.perf_counter() - began < 0.3:
+        pass
+    free, cores = (
+        (seconds_free() - was_free) / (time.perf_counter() - began),
+        len(os.sched_getaffinity(0)),
+    )
+    if cores - free > max(0.3, 0.25 * cores):
+        told = "This machine is busy: other work has %.1f of its %d core(s), so times will run high"
+        logging.getLogger("cbof").warning(told, cores - free, cores)
 
 
 def hardware() -> str:

@@ -17,12 +17,19 @@ SMALLEST_RESOLUTION, LARGEST_RESOLUTION = 16, 1024
 
 Task = Literal["pose", "head", "detector", "classification", "regression"]
 PHOTO_TASKS: tuple[Task, ...] = ("classification", "regression")
+ERROR_MEASURES: dict[Task, str] = {
+    "pose": "the mean absolute degrees of yaw, pitch and roll",
+    "head": "the mean degrees between the true and estimated rotations",
+    "detector": "one less the average precision",
+    "classification": "the percentage wrong",
+    "regression": "the mean absolute error, in the targets' own units",
+}
 ERROR_UNITS: dict[Task, str] = {
-    "pose": "°",  # the mean absolute error of the three angles
-    "head": "°",  # the mean angle between the true and estimated rotations
+    "pose": "°",
+    "head": "°",
     "detector": " (1 - AP)",
     "classification": "%",
-    "regression": "",  # the mean absolute error, in the targets' own units
+    "regression": "",
 }
 # For a file that states no noise: that of a thousand faces, as a share of the error.
 _USUAL_NOISE = {"pose": 0.03, "head": 0.03}

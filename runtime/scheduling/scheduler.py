@@ -26,7 +26,8 @@ _SHORT_FRAMES_BEFORE_WARNING = 5
 _SLOWER = 1.25  # two frames running this much over it are a slower device
 _WORST_SLOWDOWN = 3.3  # from one frame to the next; anything more was an interruption
 _GAIN, _GAIN_WHEN_CLEARLY_QUICKER = 0.04, 0.12
-_COLD_FRAMES = 40
+# Cold starts. Past this many times the cheapest variant, one was an interruption.
+_COLDEST, _COLD_FRAMES, _COLD_KEPT = 10, 40, 0.998
 # Climbing.
 _CALM_SECONDS, _CLIMBING_MARGIN = 0.8, 0.06  # the margin is a share of the time
 _REPEATED_SECONDS = 3.0  # falling behind twice within this is the plan's fault
@@ -55,6 +56,7 @@ class Scheduler:
         self._usual_cold, self.cold = (defaultdict(float, cold or {}) for _ in range(2))
         self._recent_cold = defaultdict[str, deque[float]](lambda: deque(maxlen=_COLD_FRAMES))
         self.overhead = min(costs.values()) / 4  # a subject's bookkeeping, after the last step
+        self._coldest = _COLDEST * min(costs.values())
         self._pace = self._last_slowdown = 1.0
         self._spread, self._reserve = 0.05, 0.0
         self._frames_on_time, self._hold = _LATE_AGAIN_WITHIN, 0
@@ -173,8 +175,9 @@ class Scheduler:
             self.overhead += 0.1 * (min(overhead, 3 * self.overhead) - self.overhead)
             self._learn_pace(slowdown := self._slowdown())
             self._learn_cold(max(slowdown, 1e-3))
-        if not self.short and self.budget < math.inf:
-            self._learn_reserve(now)
+        if self.budget < math.inf:
+            self._watch_for_a_rival(now)
+            self._learn_reserve(0.0 if self.short else now - self._started - self.budget)
         return now
 
     def _still_cold(self, network: str) -> float:
@@ -192,12 +195,15 @@ class Scheduler:
         return (self._spent - spent) / (self.predicted - cost)
 
     def _learn_cold(self, slowdown: float) -> None:
+        for network in self.cold.keys() - self._first_steps.keys():
+            self.cold[network] *= _COLD_KEPT  # or a network thought too dear would never run again
         for network, (spent, cost) in self._first_steps.items():
-            (recent := self._recent_cold[network]).append(max(spent / slowdown - cost, 0.0))
+            recent, extra = self._recent_cold[network], max(spent / slowdown - cost, 0.0)
+            if extra < self._coldest:
+                recent.append(extra)
             if len(recent) > 2:
                 ranked = sorted(recent)
-                usual = self._usual_cold[network] = ranked[len(ranked) // 2]
-                self.cold[network] = min(ranked[-2], _WORST_SLOWDOWN * usual)
+                self._usual_cold[network], self.cold[network] = ranked[len(ranked) // 2], ranked[-2]
 
     def _learn_pace(self, slowdown: float) -> None:
         (quicker, slower), self._last_slowdown = sorted((slowdown, self._last_slowdown)), slowdown
@@ -210,16 +216,19 @@ class Scheduler:
             gain = _GAIN_WHEN_CLEARLY_QUICKER if slower * _SLOWER**0.5 < self._pace else _GAIN
             self._pace *= 1 + gain * surprise
 
-    def _learn_reserve(self, now: float) -> None:
-        """Late frames build it up. It goes at once when a process that caused them does."""
-        budget, (checked_at, was_free) = self.budget, self._checked
+    def _watch_for_a_rival(self, now: float) -> None:
+        """When it goes, so does the reserve that it made necessary."""
+        checked_at, was_free = self._checked
         if now - checked_at >= _RIVAL_EVERY:
             self._checked = now, self._free()
             has_a_rival = self._checked[1] - was_free < _FREE_OF_RIVALS * (now - checked_at)
             if self._has_a_rival and not has_a_rival:
                 self._reserve, self._frames_on_time, self._hold = 0.0, _LATE_AGAIN_WITHIN, 0
             self._has_a_rival = has_a_rival
-        over, repeated = now - self._started - budget, self._frames_on_time < _LATE_AGAIN_WITHIN
+
+    def _learn_reserve(self, over: float) -> None:
+        """Late frames build it up. `over` is by how long this one was."""
+        budget, repeated = self.budget, self._frames_on_time < _LATE_AGAIN_WITHIN
         if over > 0 and self._has_a_rival:  # shorter frames are interrupted less
             self._reserve += min(_RIVAL_STEP * (budget - self._reserve), 2 * over + _STEP * budget)
             self._frames_on_time, self._hold = 0, _HELD_FOR

@@ -42,6 +42,12 @@ class Summary:
         """Within a quarter of a percent."""
         return float(_BIN_RATIO ** _quantile(self._latencies, quantile))
 
+    @property
+    def min_size(self) -> float | None:
+        """The smallest head that was being searched for in most frames."""
+        smallest = _quantile(self._searched, 0.5)
+        return smallest if smallest < math.inf else None
+
     def __str__(self) -> str:
         total = self.answers.total()
         shares = ", ".join(
@@ -59,7 +65,7 @@ class Summary:
     def _search(self) -> str:
         if not self._searched:
             return ""
-        if (smallest := _quantile(self._searched, 0.5)) == math.inf:
+        if not (smallest := self.min_size):
             return "the search seldom covered a whole frame; "
         return f"searched for heads from {smallest} px; "
 

@@ -5,6 +5,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from cbof.benchmarks.support import timing
 from support.tools import assert_refused, cbof
 
 
@@ -68,3 +69,34 @@ def test_a_classifier_on_several_thread_counts(classifier_file, unseen, tmp_path
 
 def test_a_model_is_never_written_over(foreign):
     assert_refused(cbof("bench", foreign, "--out", foreign), "also an input")
+
+
+def test_the_error_columns_are_explained(poses):
+    told = cbof("bench", "--resolutions", 32, "--calls", 20, "--data", poses, check=True).stdout
+    assert told.count("Here it is the mean absolute degrees of yaw, pitch and roll.") == 2
+
+
+def test_will_it_fit(tmp_path):
+    options = "--size", "320 x 240", "--people", 2, "--fps", 60, "--seconds", 0.2
+    done = cbof("bench", *options, "--budget", "1s", "--out", tmp_path / "fit.json", check=True)
+    fit = json.loads((tmp_path / "fit.json").read_text())
+    assert (fit["heads"], fit["budgeted"]["late"], fit["budgeted"]["min_size"]) == (2, 0, 10)
+    assert (
+        "it fits" in done.stdout and f"the subject gets {fit['budgeted']['subject']}" in done.stdout
+    )
+
+
+def test_a_budget_that_cannot_hold_does_not_fit(clip):
+    done = cbof(
+        "bench", "pose", "--source", clip, "--fps", 200, "--seconds", 0.1, "--budget", "5us"
+    )
+    assert "400 x 240, 200 fps, 1 head" in done.stdout
+    assert "does not fit" in done.stdout and "100.0% of frames late" in done.stdout
+    assert_refused(cbof("bench", "--source", clip, "--people", 3), "--people")
+    assert_refused(cbof("bench", "--size", "huge"), "WIDTHxHEIGHT")
+
+
+def test_a_busy_machine_is_named(monkeypatch, caplog):
+    monkeypatch.setattr(timing, "seconds_free", lambda: 0.0)
+    timing.warn_if_busy()
+    assert "busy" in caplog.text

@@ -168,7 +168,7 @@ class Replay(Device):
         self.coverage = replace(HEAD_COVERAGE, tile_shapes=tuple(self._tiles))
         self.heads, self.best = len(self._frames[0]), max(self._costs, key=self._costs.get)
         super().__init__(ladder=list(self._costs))
-        self._extras = {kind: cycle(each) for kind, each in trace["extra_ms"].items()}
+        self._extras = {kind: cycle(each) for kind, each in trace["steps"].items()}
 
     def _luck(self):
         return 1.0
@@ -179,7 +179,8 @@ class Replay(Device):
             return cost
         name = kind if kind in self._warm and kind in self._extras else f"first {kind}"
         self._warm.add(kind)
-        return max(cost + next(self._extras[name]), cost / 2)
+        factor, extra = next(self._extras[name])
+        return max(cost * factor + extra, cost / 2)
 
     def _inference_ms(self, variant):
         return self._in_flight("inference", self._costs[variant])

@@ -1,18 +1,26 @@
 """`cbof bench`."""
 
 import json
+import logging
 from dataclasses import asdict
 from itertools import product
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import cv2
 from typer import Argument, Option
 
 from cbof.cli.common import OverwriteOption, check_plot, say
 from cbof.model.training.config import parse_resolutions
+from cbof.runtime.errors import CbofError
 from cbof.runtime.files import atomic_path, check_outputs, write_atomically
 from cbof.runtime.inference.model_file import model_path
+from cbof.runtime.scheduling.budget import Budget
+from cbof.runtime.tracking.tracker import HeadTracker
+
+
+def _fit(text: str, **limits: Any) -> Any:
+    return Option(help=text, rich_help_panel="Will it fit?", **limits)
 
 
 def bench(
@@ -29,15 +37,36 @@ def bench(
     out: Annotated[Path | None, Option(help="Write the results as JSON.")] = None,
     plot: Annotated[Path | None, Option(help="Plot error against latency.")] = None,
     overwrite: OverwriteOption = False,
+    source: Annotated[str | None, _fit("A video or camera, whose first frames are played.")] = None,
+    size: Annotated[str | None, _fit("Of made-up frames, as in 1920x1080. Default: 1080p.")] = None,
+    people: Annotated[int | None, _fit("In made-up frames. Default: 1.", min=0, max=28)] = None,
+    fps: Annotated[float | None, _fit("Default: the source's, or 30.", min=1, max=1000)] = None,
+    budget: Annotated[str | None, _fit("As for `cbof run`: 5ms or 15%. Default: none.")] = None,
+    min_size: Annotated[float | None, _fit("As for `cbof run`, in pixels. Default: 10.")] = None,
+    seconds: Annotated[float | None, _fit("For each budget. Default: 5.", min=0.1, max=600)] = None,
 ) -> None:
-    """Latency, size, error and, where the power rails can be read, energy."""
+    """Each model's latency, size and error; or, given a camera or a budget, whether it will fit."""
     from cbof.benchmarks.support import latency, latency_report
     from cbof.benchmarks.support.contestants import Entry, open_contestants
-    from cbof.benchmarks.support.timing import hardware
+    from cbof.benchmarks.support.timing import hardware, warn_if_busy
 
-    models, sizes = models or ["pose"], parse_resolutions(resolutions) if resolutions else ()
     check_plot(plot)
-    check_outputs([out, plot], [*map(model_path, models), data])
+    check_outputs([out, plot], [*map(model_path, models or ()), data, source])
+    if any(x is not None for x in (source, size, people, fps, budget, min_size, seconds)):
+        if data or resolutions or plot or len(backend or ()) > 1 or len(threads or ()) > 1:
+            raise CbofError(
+                "whether it fits is asked of one backend and thread count, and without --data, "
+                "--resolutions or --plot"
+            )
+        if source is not None and (size or people is not None):
+            raise CbofError("--size and --people make frames up: leave them out with --source")
+        options: dict[str, Any] = {"model": models or None, "min_size": min_size}
+        options |= {"backend": (backend or ["auto"])[0], "threads": (threads or [1])[0]}
+        report = _will_it_fit(options, source, size, people, fps, budget, seconds or 5)
+        if out:
+            write_atomically(out, json.dumps(report, indent=1).encode(), not overwrite)
+        return
+    models, sizes = models or ["pose"], parse_resolutions(resolutions) if resolutions else ()
     cv2.setNumThreads(1)
     entries = map(Entry._make, product(models, backend or ["auto"], threads or [1]))
     contestants = {
@@ -45,6 +74,7 @@ def bench(
         for entry in entries
         for x in open_contestants(entry, sizes)
     }
+    warn_if_busy()
     rows = latency.measure(list(contestants.values()), calls, data)
     say(hardware())
     print(latency_report.tables(rows))
@@ -54,3 +84,34 @@ def bench(
     if plot:
         with atomic_path(plot, not overwrite) as draft:
             latency_report.plot(rows, draft)
+
+
+def _will_it_fit(
+    options: dict[str, Any],
+    source: str | None,
+    size: str | None,
+    people: int | None,
+    fps: float | None,
+    budget: str | None,
+    seconds: float,
+) -> dict[str, Any]:
+    from cbof.benchmarks.support import fit
+    from cbof.benchmarks.support.timing import hardware, warn_if_busy
+
+    cv2.setNumThreads(1)
+    allowed = None if budget is None else Budget.parse(budget)
+    if source is None:
+        footage = fit.made_up(
+            fit.parse_size(size or "1080p"), 1 if people is None else people, fps or 30
+        )
+    else:
+        footage = fit.filmed(source, fps)
+    warn_if_busy()
+    say(hardware())
+    logging.getLogger("cbof").setLevel(logging.ERROR)  # small budgets are tried on purpose
+    budget_ms = allowed.milliseconds(1 / footage.fps) if allowed else None
+    found = fit.measure_fit(
+        lambda: HeadTracker(fps=footage.fps, **options), footage, budget_ms, seconds
+    )
+    print(fit.verdict(found))
+    return {"hardware": hardware(), **asdict(found)}

@@ -44,7 +44,7 @@ def test_the_plan_is_back_within_three_seconds_of_a_rival_leaving(room):
     device, unhindered = warm("five-faces")
     budget = room * unhindered
     assert plans(device.run(120, budget))[-1] == [device.best.resolution] * 5
-    device.rival = (0.5 * unhindered, budget)
+    device.rival = (0.8 * unhindered, budget)
     beside = device.run(600, budget)
     assert plans(beside)[-1] != [device.best.resolution] * 5
     device.rival = None

@@ -1,0 +1,1 @@
+"""Counting instructions on an emulated Orin."""
