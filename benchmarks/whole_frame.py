@@ -4,15 +4,16 @@ import time
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import cv2
 import numpy as np
 import typer
 
 from cbof.benchmarks.papers.report import table
+from cbof.benchmarks.support.footage import Footage
 from cbof.benchmarks.support.peers import OpenTrack
-from cbof.benchmarks.support.scenes import scene
+from cbof.benchmarks.support.scenes import crowd, scene
 from cbof.benchmarks.support.timing import hardware
 from cbof.benchmarks.support.yunet import WholeFrameYuNet
 from cbof.runtime.geometry import rotation
@@ -25,6 +26,7 @@ from cbof.runtime.tracking.tracker import HeadTracker
 Pipeline = Callable[[Image], Quaternion | None]  # the pose of the largest face
 
 _TURN, _SETTLING = 15, 15  # frames
+_FACES_ONLY: dict[str, Any] = {"model": "pose", "min_size": 32}
 _SENSOR_NOISE = 4.0  # grey levels
 
 
@@ -55,15 +57,32 @@ def compare(pipelines: list[Pipeline], frames: list[Image]) -> list[tuple[float,
     ]
 
 
-def _footage(videos: list[Path], count: int) -> Iterator[tuple[str, list[Image], float]]:
+def _footage(
+    videos: list[Path], count: int
+) -> Iterator[tuple[str, list[Image], float, dict[str, Any]]]:
     for width, height in ((640, 480), (1280, 720)):
         still = scene([Square(width * 0.45, height * 0.45, height / 5)], (width, height))
         noise = np.random.default_rng(0).normal(0, _SENSOR_NOISE, (height + count, width, 3))
         frames = [np.clip(still + noise[i : i + height], 0, 255).astype("u1") for i in range(count)]
-        yield "a still head", frames, 30
+        yield "a still head", frames, 30, {}
+    yield "the same, `--model pose --min-size 32`", frames, 30, _FACES_ONLY
     for path in videos:
         with open_source(path) as source:
-            yield path.stem, [frame.image for frame in islice(source, count)], source.fps
+            yield path.stem, [frame.image for frame in islice(source, count)], source.fps, {}
+
+
+def _crowd_in_half_their_time(theirs: Pipeline, count: int) -> str:
+    size = 1920, 1080
+    ((their_cost, _),) = compare([theirs], [scene(crowd(1, 0, size), size)] * 2 * _SETTLING)
+    footage = Footage("", [scene(crowd(20, index, size), size) for index in range(30)], 30)
+    tracker = HeadTracker(their_cost / 2, **_FACES_ONLY)
+    results = list(footage.play(tracker, 60 + count))[60:]
+    whole, late = np.mean([(len(x.faces) == 20, x.late) for x in results], 0)
+    return (
+        f"20 people at 1080p, in {their_cost / 2:.2f} ms, which is half their time for one: all are "
+        f"reported in {whole:.1%} of frames, and {late:.1%} are late. "
+        f"The smallest budget for all is {tracker.smallest_budget_ms(20):.2f} ms."
+    )
 
 
 def main(
@@ -79,8 +98,8 @@ def main(
         faces = [square for square, _ in detector.detect(image)]
         return poser.infer(image, max(faces, key=lambda x: x.side))[0] if faces else None
 
-    for name, footage, fps in _footage(videos or [], frames):
-        tracker = HeadTracker(fps=fps)
+    for name, footage, fps, options in _footage(videos or [], frames):
+        tracker = HeadTracker(fps=fps, **options)
 
         def ours(image: Image, tracker: HeadTracker = tracker) -> Quaternion | None:
             faces = tracker(image).faces
@@ -92,6 +111,7 @@ def main(
         rows.append([f"{name}, {width} × {height}, {fps:.0f} fps", *(f"{x:.2f}" for x in figures)])
     header = ["Footage", "Ours, ms", "Theirs", "Ratio", "Our jitter, °", "Theirs"]
     print(table(hardware(), header, rows))
+    print(_crowd_in_half_their_time(theirs, frames))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ _FILE = (
     *("image_path", "image", "photo", "img"),
 )
 _LABEL = ("label", "class", "class_name", "category")
+_PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -39,12 +40,12 @@ class Row:
 
 def read_table(path: Path) -> list[Row]:
     """The rows under the first line that names a column of files."""
-    if not (rows := list(iter_rows(path, _FILE))):
+    if not (rows := list(iter_rows(path))):
         raise CbofError(f"{path} has no rows under its header")
     return rows
 
 
-def iter_rows(path: Path, keys: Sequence[str]) -> Iterator[Row]:
+def iter_rows(path: Path, keys: Sequence[str] = _FILE) -> Iterator[Row]:
     """Those under the first line that names one of these columns."""
     try:
         text = existing_file(path, "table").read_text("utf-8-sig").rstrip("\0")
@@ -66,6 +67,12 @@ def iter_rows(path: Path, keys: Sequence[str]) -> Iterator[Row]:
             )
         named = dict(zip(columns, cells + [""] * len(header), strict=False))
         yield Row(f"{path}, line {line}", named, separator, len(cells) >= len(header))
+
+
+def inert(text: str, guard: str = "'") -> str:
+    """Text that no spreadsheet will take for a formula."""
+    risky = text.lstrip().startswith(("=", "+", "-", "@")) and not _PLAIN_NUMBER.fullmatch(text)
+    return guard + text if risky else text
 
 
 def _names(cells: list[str]) -> list[str]:

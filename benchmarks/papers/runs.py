@@ -5,13 +5,14 @@ import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from cbof.model.data.checksum import checksum
 from cbof.model.data.layouts import Dataset
+from cbof.model.data.metrics import photo_errors
 from cbof.model.networks.photo_net import PhotoNet
 from cbof.model.tasks.photo.task import Pictures, truths
 from cbof.model.tasks.registry import make_trainer
 from cbof.model.training.checkpoint import LAST, Checkpoint
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.start import checksum
 from cbof.runtime.files import write_atomically
 
 _log = logging.getLogger("cbof")
@@ -75,5 +76,8 @@ class Runs:
         network, metadata = last.network.to(cluster.device), last.metadata
         pictures = Pictures(self._test, metadata.preprocessing, tested_at)
         true = truths(self._test, metadata.class_names)
-        errors = {side: pictures.rung(side, network, true).error for side in tested_at}
+        errors = {
+            side: round(float(photo_errors(pictures.answers(side, network), true).mean()), 3)
+            for side in tested_at
+        }
         return Outcome(errors, network.parameters_after_backbone)

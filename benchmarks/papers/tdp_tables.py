@@ -9,10 +9,10 @@ from cbof.benchmarks.papers.draws import drawn
 from cbof.benchmarks.papers.features import Features
 from cbof.benchmarks.papers.report import beside, table
 from cbof.benchmarks.papers.tdp_split import Protocol, Split
+from cbof.model.data.checksum import checksum
 from cbof.model.data.items import Labelled
 from cbof.model.data.layouts import read_data
 from cbof.model.data.published.listed_sets import read_flower17
-from cbof.model.training.start import checksum
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import write_atomically
 

@@ -4,10 +4,10 @@ import logging
 from pathlib import Path
 
 from cbof.model.data.items import Labelled
-from cbof.model.data.labels_csv import SPLITS
+from cbof.model.data.labels_csv import SPLITS, unlabelled
 from cbof.runtime.errors import CbofError
 from cbof.runtime.paths import files_under, visible
-from cbof.runtime.sources.photos import is_photo
+from cbof.runtime.sources.photos import is_photo, is_video
 
 _log = logging.getLogger("cbof")
 
@@ -15,6 +15,8 @@ _log = logging.getLogger("cbof")
 def read_class_folders(folder: Path) -> list[Labelled]:
     """The classes may lie under train, val and test, or inside one folder that an archive made."""
     items, strays = _read(folder, ""), [x for x in files_under(folder) if not is_photo(x)]
+    if not items and (videos := list(filter(is_video, strays))):
+        raise unlabelled(f"video {videos[0]} has no labels")
     if not items:
         raise CbofError(f"{folder} holds no CSV of labels, no folders of photos and no known set")
     if strays:
@@ -25,7 +27,7 @@ def read_class_folders(folder: Path) -> list[Labelled]:
 def _read(folder: Path, split: str) -> list[Labelled]:
     entries = visible(folder)
     if loose := [path for path in entries if is_photo(path) and not path.is_dir()]:
-        raise CbofError(
+        raise unlabelled(
             f"photo {loose[0]} has no class: put it in its class's folder, or add a labels.csv"
         )
     # A run saved among the classes holds a plot, which is no class's photo.

@@ -16,7 +16,9 @@ class PosedFace:
     angles: Vector  # yaw, pitch and roll in degrees
     square: Square | None = None  # None: the photo is a crop, √2 times the face's side
     split: str = ""  # train, val, test or not stated
-    person: str = ""  # where known, so that nobody is both trained and validated on
+    group: str = (
+        ""  # the clip or person, where known, so that none is both trained and validated on
+    )
 
     def square_in(self, height: int, width: int) -> Square:
         square = self.square or Square(width / 2, height / 2, max(height, width) / 2**0.5)
@@ -31,7 +33,7 @@ class PosedHead:
     rotation: Quaternion
     square: Square  # around the whole head
     split: str = ""
-    person: str = ""
+    group: str = ""
     uncertainty: float = 0.0  # of a label that is not exact, in degrees
     elevation: float | None = None  # of the camera, where known
     yaw_only: bool = False  # its pitch and roll are not known
@@ -46,6 +48,7 @@ class Scene:
     clear: tuple[bool, ...]  # false for a face too hidden or indistinct to learn from
     split: str = ""
     of_heads: bool = False
+    group: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,7 @@ class Labelled:
     values: tuple[float, ...] = ()
     box: Box | None = None
     split: str = ""
+    group: str = ""
     pixels: Image | None = field(default=None, compare=False)  # where one file holds many
 
     def picture(self) -> Image:

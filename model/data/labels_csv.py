@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from cbof.model.data.faults import read_each
@@ -17,7 +17,8 @@ from cbof.runtime.geometry.head_shape import face_of
 from cbof.runtime.geometry.rotation import AngleOrder, Quaternion, Vector
 from cbof.runtime.inference.metadata import Task
 from cbof.runtime.paths import Finder, folded, visible
-from cbof.runtime.table import Row, read_table
+from cbof.runtime.sources.photos import is_photo, is_video
+from cbof.runtime.table import Row, iter_rows, read_table
 
 _log = logging.getLogger("cbof")
 
@@ -34,6 +35,7 @@ _CORNERS = (
 )
 _CORNER_OR_CENTRE = ({"x", "y", "w", "h"}, {"x", "y", "width", "height"})
 _PERHAPS_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_BLOCKS = 8  # into which one run of numbered photos is cut, so that neighbours stay together
 _ENOUGH_TO_TELL = 8  # rows, to tell radians from degrees
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -42,11 +44,27 @@ SPLITS = {
 }
 
 
+def unlabelled(cause: str) -> CbofError:
+    return CbofError(f"{cause}. To have its heads labelled, run `cbof label FOOTAGE --out DIR`")
+
+
+def labellers(table: Path) -> list[tuple[str, str]]:
+    """The models whose answers a table holds, each with its terms."""
+    if not {"terms", "latency_ms"} & (first := next(iter_rows(table))).cells.keys():
+        return []
+    if "terms" not in first.cells:
+        return [("a cbof model", "those of the model that labelled it, which is not named")]
+    origins = ((row.cells.get("model", ""), row.cells["terms"]) for row in iter_rows(table))
+    return list(dict.fromkeys((model, terms) for model, terms in origins if model))
+
+
 def find_labels(data: Path) -> Path | None:
     """The CSV that `data` is or holds: `labels.csv`, or else the folder's only one."""
     if not data.exists():
         raise CbofError(f"data {data} does not exist")
     if not data.is_dir():
+        if is_video(data) or is_photo(data):
+            raise unlabelled(f"{data} has no labels")
         return data
     tables = [path for path in visible(data) if path.suffix.lower() == ".csv"]
     named = [path for path in tables if path.name.lower() == "labels.csv"]
@@ -66,6 +84,7 @@ class LabelsCsv:
     def __init__(self, path: Path, order: AngleOrder = "aflw") -> None:
         self._path, self._rows, self._finder = path, read_table(path), Finder(path.parent)
         self._columns = set(self._rows[0].cells)
+        self._are_answers = {"latency_ms", "yaw"} <= self._columns  # of `cbof predict`, for heads
         self._corners = next((names for names in _CORNERS if set(names) <= self._columns), None)
         self._order, self._find = order, lru_cache(1)(self._finder.find)  # a photo's rows adjoin
         self._of_heads = not self._columns.isdisjoint(_HEAD_CORNERS)
@@ -81,6 +100,10 @@ class LabelsCsv:
         """What the columns are evidently for."""
         angles = self._has_quaternions or self._columns.issuperset(_ANGLES)
         classes = "label" in self._columns
+        if self._are_answers and all(
+            x.cells.get("model", "pose").startswith("pose") for x in self._answered()
+        ):
+            return "pose"
         if self._of_heads and not classes:
             return "head" if angles and "clear" not in self._columns else "detector"
         if angles and classes:
@@ -98,8 +121,9 @@ class LabelsCsv:
 
     def poses(self) -> list[PosedFace]:
         self._require(_QUATERNION if self._has_quaternions else _ANGLES)
-        faces = list(read_each(self._pose, self._rows))
-        self._refuse_radians(self._rows, _ANGLES)
+        rows = self._answered() if self._are_answers else self._rows
+        faces = list(read_each(self._pose, rows))
+        self._refuse_radians(rows, _ANGLES)
         return faces
 
     def heads(self) -> list[PosedHead]:
@@ -117,7 +141,7 @@ class LabelsCsv:
                 rotation.from_angles(_degrees(row, "yaw"), 0, 0) if yaw_only else self._turn(row),
                 Square.around(box),
                 _split(row),
-                row.cells.get("person", ""),
+                self._group(row),
                 abs(_degrees(row, "uncertainty")) if row.cells.get("uncertainty") else 0.0,
                 _degrees(row, "elevation") if row.cells.get("elevation") else None,
                 yaw_only,
@@ -138,7 +162,9 @@ class LabelsCsv:
             if not row.cells["label"]:
                 raise CbofError(f"{row.place}: the label is empty")
             label = names[row.cells["label"]]
-            return Labelled(self._photo(row), label, (), self._box(row), _split(row))
+            return Labelled(
+                self._photo(row), label, (), self._box(row), _split(row), self._group(row)
+            )
 
         return list(read_each(labelled, self._rows))
 
@@ -150,7 +176,9 @@ class LabelsCsv:
 
         def labelled(row: Row) -> Labelled:
             values = tuple(map(row.number, columns))
-            return Labelled(self._photo(row), "", values, self._box(row), _split(row))
+            return Labelled(
+                self._photo(row), "", values, self._box(row), _split(row), self._group(row)
+            )
 
         return list(read_each(labelled, self._rows))
 
@@ -159,7 +187,10 @@ class LabelsCsv:
         self._require(_HEAD_CORNERS if self._of_heads else self._corners or _CORNERS[0])
         faces: dict[tuple[Path, str], list[tuple[Square, bool]]] = defaultdict(list)
 
+        groups: dict[Path, str] = {}
+
         def marked(row: Row) -> tuple[Path, str, Box | None, bool]:
+            groups[self._photo(row)] = self._clip(row)
             return self._photo(row), _split(row), self._box(row, whole_head=True), _clear(row)
 
         for photo, split, box, clear in read_each(marked, self._rows):
@@ -168,10 +199,38 @@ class LabelsCsv:
             raise CbofError(f"{self._path}: the rows of {twice[0].name} are in different splits")
         return [
             Scene(
-                photo, tuple(x for x, _ in marks), tuple(x for _, x in marks), split, self._of_heads
+                photo,
+                tuple(x for x, _ in marks),
+                tuple(x for _, x in marks),
+                split,
+                self._of_heads,
+                groups[photo],
             )
             for (photo, split), marks in faces.items()
         ]
+
+    def _answered(self) -> list[Row]:
+        """Without the photos in which nobody was found."""
+        if not (rows := [row for row in self._rows if row.cells["yaw"]]):
+            raise CbofError(f"{self._path} has no face with angles")
+        return rows
+
+    def _group(self, row: Row) -> str:
+        return self._clip(row) or row.cells.get("person", "")
+
+    def _clip(self, row: Row) -> str:
+        return row.cells.get("clip", "") or self._runs.get(row.cells["file"], "")
+
+    @cached_property
+    def _runs(self) -> dict[str, str]:
+        """`cbof predict` may have been given a clip's frames, whose names differ in a number."""
+        names = (
+            sorted({x.cells["file"] for x in self._rows}) if "latency_ms" in self._columns else []
+        )
+        runs = {name: re.sub(r"\d*\.\w+$", "", name) or "." for name in names}
+        if len(set(runs.values())) > 1:
+            return runs
+        return {name: str(index * _BLOCKS // len(names)) for index, name in enumerate(names)}
 
     def _refuse_thousands(self, columns: Sequence[str]) -> None:
         # Semicolons go with decimal commas, and other separators with decimal points.
@@ -208,7 +267,7 @@ class LabelsCsv:
             angles = _angles(row)
         if self._of_heads and not square and (head := self._box(row, whole_head=True)):
             square = face_of(Square.around(head), self._turn(row))
-        return PosedFace(photo, angles, square, _split(row), row.cells.get("person", ""))
+        return PosedFace(photo, angles, square, _split(row), self._group(row))
 
     def _turn(self, row: Row) -> Quaternion:
         if not self._has_quaternions:

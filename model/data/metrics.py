@@ -22,6 +22,14 @@ def measured_rung(resolution: int, errors: ArrayLike, spread_scale: float = 1.0)
     return Rung(resolution, error, spread_scale, noise)
 
 
+def balanced(errors: NDArray[np.float64], true: ArrayLike) -> NDArray[np.float64]:
+    """Weighted so that every class counts alike in their mean, if there are classes."""
+    if (classes := np.asarray(true)).ndim > 1:
+        return errors
+    counts = np.bincount(classes)
+    return np.asarray(errors * len(classes) / np.count_nonzero(counts) / counts[classes])
+
+
 def photo_errors(answers: ArrayLike, true: ArrayLike) -> NDArray[np.float64]:
     """For each photo: 100 if its class is wrong and else 0, or its targets' mean absolute error."""
     given, wanted = np.asarray(answers, np.float64), np.asarray(true)
@@ -29,6 +37,10 @@ def photo_errors(answers: ArrayLike, true: ArrayLike) -> NDArray[np.float64]:
         np.abs(given - wanted).mean(1) if wanted.ndim > 1 else 100.0 * (given.argmax(1) != wanted)
     )
     return np.asarray(errors, np.float64)
+
+
+def photo_rung(resolution: int, answers: ArrayLike, true: ArrayLike) -> Rung:
+    return measured_rung(resolution, balanced(photo_errors(answers, true), true))
 
 
 def match_detections(

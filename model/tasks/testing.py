@@ -23,6 +23,8 @@ CALIBRATION_SAMPLES = 200
 class Report(NamedTuple):
     about: str  # which items were scored, and in what units
     rows: list[dict[str, Any]]
+    # Given a folder and whether to keep earlier files, it writes what shows the mistakes.
+    review: Callable[[Path, bool], list[Path]] | None = None
 
 
 class Calibration(NamedTuple):

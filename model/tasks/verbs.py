@@ -24,6 +24,7 @@ from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike
 from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.inference.metadata import ERROR_UNITS, Rung, Task
+from cbof.runtime.inference.model_file import is_bundled
 
 _log = logging.getLogger("cbof")
 
@@ -82,16 +83,26 @@ def evaluate(
     *,
     resolutions: str | Iterable[int] | None = None,
     angles: AngleOrder | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
 ) -> list[dict[str, Any]]:
     """The rows that `cbof eval --json` prints.
 
     >>> cbof.evaluate("runs/mine", "photos")[0]["error"]
+
+    Pictures and lists of the mistakes go in the folder `out` or, for a run, in its `eval`.
     """
     infer, metadata = open_network(os.fspath(model))
     sizes = metadata.resolutions if resolutions is None else parse_resolutions(resolutions)
     order = checked(OPTIONS["angles"], angles)
-    about, rows = TASKS[metadata.task].report(infer, metadata, Path(data), sizes, order)
+    about, rows, review = TASKS[metadata.task].report(infer, metadata, Path(data), sizes, order)
     _log.info("%s", about)
+    if out and not review:
+        raise CbofError(f"--out is for classifiers, faces and heads, not a {metadata.task}")
+    is_a_run = not is_bundled(model) and (Path(model) / BEST).exists()
+    if review and (out or (is_a_run and os.access(model, os.W_OK))):
+        written = review(Path(out or Path(model, "eval")), bool(out) and not overwrite)
+        _log.info("The mistakes at %d px are in %s", max(sizes), " and ".join(map(str, written)))
     return rows
 
 

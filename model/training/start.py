@@ -1,14 +1,11 @@
-"""From a config to what a run starts with: its weights, credits and settings."""
+"""From a config to what a run starts with: its weights and settings."""
 
-import hashlib
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from cbof.model.data.items import Labelled, PosedFace, PosedHead, Scene
+from cbof.model.data.checksum import AnyItem, checksum, file_crc
 from cbof.model.training.checkpoint import BEST, LAST, Checkpoint, checkpoint_file
 from cbof.model.training.config import DescentConfig, PoolingConfig, RunConfig, about, given
 from cbof.model.training.trainer import Settings
@@ -17,12 +14,9 @@ from cbof.runtime.files import check_outputs, existing_file
 from cbof.runtime.inference.metadata import Task
 from cbof.runtime.inference.model_file import model_path
 
-AnyItem = PosedFace | PosedHead | Scene | Labelled
-
 RATE, FINE_TUNING_RATE = 4e-3, 5e-4
 # A width divides the whole distance, so a small change in it moves every vote.
 _SIGMA_SHARE = 0.1
-_NOT_LABELS = ("photo", "pixels")
 _FINDERS = {"init": checkpoint_file, "detector": model_path}  # these may be bundled names
 
 
@@ -38,18 +32,6 @@ def starting_checkpoint(config: RunConfig, *tasks: Task) -> Checkpoint | None:
     return checkpoint
 
 
-def credits(config: RunConfig, start: Checkpoint | None) -> tuple[str, str]:
-    """The data and its terms. Fine-tuned weights still owe those of their start."""
-    data = config.credit or config.data.resolve().name
-    if start is None:
-        return data, config.terms or "not stated"
-    earlier = start.metadata
-    terms = "; ".join(dict.fromkeys(filter(None, (earlier.terms, config.terms))))
-    if data == earlier.training_data:
-        return data, terms
-    return f"{data}, fine-tuned from: {earlier.training_data}", terms
-
-
 def fingerprint(config: RunConfig) -> dict[str, Any]:
     """Every option that decides the result. Those that name data are left to its checksum."""
     record = {}
@@ -57,7 +39,7 @@ def fingerprint(config: RunConfig) -> dict[str, Any]:
         value, how = getattr(config, known.name), about(known).fingerprint
         if how == "file" and value is not None:
             find = _FINDERS.get(known.name, lambda path: existing_file(path, "weights file"))
-            value = f"{_crc(find(value)):08x}"
+            value = f"{file_crc(find(value)):08x}"
         if how != "none":
             record[known.name] = list(value) if isinstance(value, tuple) else value
     return record
@@ -99,16 +81,3 @@ def settings(
         optimiser=given(config.optimiser, optimiser),
         choices=fingerprint(config) | choices | {"learning_rate": rate},
     )
-
-
-def checksum(items: Iterable[AnyItem]) -> str:
-    """Of the labels and the photos themselves, but not of where they are."""
-    digest, crc = hashlib.sha256(), lru_cache(1)(_crc)
-    for item in items:
-        labels = [getattr(item, x.name) for x in fields(item) if x.name not in _NOT_LABELS]
-        digest.update(ascii((crc(item.photo), labels)).encode())
-    return digest.hexdigest()[:12]
-
-
-def _crc(path: Path) -> int:
-    return zlib.crc32(path.read_bytes())

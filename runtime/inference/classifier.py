@@ -50,6 +50,7 @@ class Classifier(Budgeted):
         self.model = Model(model, PHOTO_TASKS, threads, backend)
         self._metadata = metadata = self.model.metadata
         self.classes, self.resolutions = metadata.class_names, tuple(sorted(metadata.resolutions))
+        self.terms = metadata.terms
         fixed = None if resolution is None else metadata.checked(resolution)
         variants = metadata.variants(self.model.path.name)
         self._ladder = Ladder(x for x in variants if fixed in (None, x.resolution))

@@ -14,12 +14,13 @@ from cbof.runtime.geometry.rotation import IDENTITY
 from cbof.runtime.images import Image, to_colour
 from cbof.runtime.inference.cells import Detection, decode
 from cbof.runtime.inference.coverage import FACE_COVERAGE, Coverage, Tile
-from cbof.runtime.inference.metadata import METADATA_KEY
+from cbof.runtime.inference.metadata import METADATA_KEY, NOT_STATED
 from cbof.runtime.inference.model_file import Model, bundled_path, model_path, open_onnx
 
 
 class Detector(Protocol):
     coverage: Coverage
+    terms: str
 
     def detect(self, image: Image, tile: Tile, threshold: float | None = None) -> list[Detection]:
         """Likely heads in the frame's pixels, by default from the coverage's threshold up."""
@@ -40,6 +41,7 @@ class CellDetector:
     def __init__(self, model: Model) -> None:
         assert model.metadata.coverage
         self._model, self.coverage = model, model.metadata.coverage
+        self.terms = model.metadata.terms
 
     def detect(self, image: Image, tile: Tile, threshold: float | None = None) -> list[Detection]:
         grey = resample(image, tile.centre, tile.scale, tile.shape)
@@ -51,7 +53,7 @@ class CellDetector:
 
 
 class YuNet:
-    coverage = FACE_COVERAGE
+    coverage, terms = FACE_COVERAGE, NOT_STATED
 
     def __init__(self, path: Path) -> None:
         try:

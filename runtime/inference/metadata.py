@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
 
@@ -12,7 +12,7 @@ from cbof.runtime.inference.coverage import FACE_COVERAGE, Coverage
 from cbof.runtime.scheduling.ladder import Variant
 
 FORMAT_VERSION = 2
-METADATA_KEY = "cbof"
+METADATA_KEY, NOT_STATED = "cbof", "not stated"
 SMALLEST_RESOLUTION, LARGEST_RESOLUTION = 16, 1024
 
 Task = Literal["pose", "head", "detector", "classification", "regression"]
@@ -141,3 +141,8 @@ class Metadata:
         if fields["task"] not in get_args(Task):
             raise ValueError(f"unknown task {fields['task']!r}")
         return cls(preprocessing=preprocessing, ladder=ladder, **fields)
+
+
+def joined_terms(each: Iterable[str]) -> str:
+    parts = dict.fromkeys(part for terms in each for part in terms.split("; ") if part)
+    return "; ".join(part for part in parts if part != NOT_STATED) or NOT_STATED

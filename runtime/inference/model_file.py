@@ -15,7 +15,7 @@ from cbof.runtime.inference.backends import InputShape
 from cbof.runtime.inference.backends.agreement import INT8_TOLERANCE, TOLERANCE, disagreement
 from cbof.runtime.inference.backends.choice import open_backend
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner, library
-from cbof.runtime.inference.metadata import METADATA_KEY, PHOTO_TASKS, Metadata, Task
+from cbof.runtime.inference.metadata import METADATA_KEY, NOT_STATED, PHOTO_TASKS, Metadata, Task
 from cbof.runtime.inference.weights_checksum import weights_checksum
 from cbof.runtime.limits import MAX_THREADS
 from cbof.runtime.native import kernel_path
@@ -106,6 +106,13 @@ def open_onnx(path: Path, threads: int) -> OnnxRuntimeRunner:
     except Exception as error:  # onnxruntime's exceptions share no narrower base
         reason = first_line(error).rpartition(" : ")[2][:200]
         raise CbofError(f"model {path} is damaged or is not an ONNX file: {reason}") from error
+
+
+def terms_of(runner: OnnxRuntimeRunner) -> str:
+    """Another maker's file does not say."""
+    if METADATA_KEY not in runner.properties:
+        return NOT_STATED
+    return Metadata.from_properties(runner.properties, "the model").terms
 
 
 def describe(model: PathLike) -> Metadata:

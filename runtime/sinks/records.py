@@ -5,9 +5,8 @@ import io
 import json
 import logging
 import os
-import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from cbof.runtime.errors import CbofError
 from cbof.runtime.files import move_aside
 from cbof.runtime.results import Result
 from cbof.runtime.sinks.background import Background
+from cbof.runtime.table import inert
 
 _log = logging.getLogger("cbof")
 
@@ -26,7 +26,6 @@ _CAMERA_COLUMNS = (*(f"camera_{name}" for name in _ROTATION), "azimuth", "elevat
 _HEAD_COLUMNS = ("head_x0", "head_y0", "head_x1", "head_y1", "uncertainty", "model")
 _WORLD_COLUMNS = ("distance", "heading")
 _LAST_COLUMNS = ("subject", "wall_time")
-_PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
 _LIVE_BACKLOG = 1000  # frames
 
 
@@ -36,34 +35,34 @@ def json_line(record: dict[str, Any]) -> bytes:
     return text.encode(errors="backslashreplace") + b"\n"
 
 
-def csv_rows(record: dict[str, Any], header: bool) -> bytes:
-    """A prediction's row, a row for each face, or one with empty face cells."""
+def csv_rows(
+    record: dict[str, Any], header: bool, origin: Mapping[str, str] | None = None
+) -> bytes:
+    """A prediction's row, a row for each face, or one with empty face cells.
+
+    Answers for photos may become labels, so those rows end with their `origin`.
+    """
     if "faces" in record:
         columns: Sequence[str] = _FACE_COLUMNS + _CAMERA_COLUMNS + _HEAD_COLUMNS + _WORLD_COLUMNS
         rows = [_face_cells(face) for face in record["faces"]] or [[]]
     elif "values" in record:
-        columns = [*map(_inert, record["values"]), "resolution"]
+        columns = [*map(inert, record["values"]), "resolution"]
         rows = [[*record["values"].values(), record["resolution"]]]
     else:
         columns = ("label", "confidence", "resolution")
-        rows = [[_inert(record["label"]), record["confidence"], record["resolution"]]]
+        rows = [[inert(record["label"]), record["confidence"], record["resolution"]]]
     last = _LAST_COLUMNS if "faces" in record else _LAST_COLUMNS[1:]
+    origin = origin if origin and "file" in record else {}
     text = io.StringIO()
     writer = csv.writer(text)
     if header:
-        writer.writerow([*_FRAME_COLUMNS, *columns, *last])
+        writer.writerow([*_FRAME_COLUMNS, *columns, *last, *origin])
     if "file" in record:
-        record = record | {"file": _inert(record["file"], "./")}  # which is still the same file
+        record = record | {"file": inert(record["file"], "./")}  # which is still the same file
     frame = [record.get(column) for column in _FRAME_COLUMNS]
-    ending = [record.get(column) for column in last]
+    ending = [record.get(column) for column in last] + list(map(inert, origin.values()))
     writer.writerows(frame + x + [""] * (len(columns) - len(x)) + ending for x in rows)
     return text.getvalue().encode(errors="backslashreplace")
-
-
-def _inert(text: str, guard: str = "'") -> str:
-    """Text that no spreadsheet will take for a formula."""
-    risky = text.lstrip().startswith(("=", "+", "-", "@")) and not _PLAIN_NUMBER.fullmatch(text)
-    return guard + text if risky else text
 
 
 def _face_cells(face: dict[str, Any]) -> list[object]:
@@ -75,7 +74,7 @@ def _face_cells(face: dict[str, Any]) -> list[object]:
         cells += [*turn(face["camera"]), *face["bearing"].values()]
     else:
         cells += [""] * len(_CAMERA_COLUMNS)
-    cells += [*face["head_box"], face["uncertainty"], _inert(face["model"], "./")]
+    cells += [*face["head_box"], face["uncertainty"], inert(face["model"], "./")]
     return cells + [face.get(column) for column in _WORLD_COLUMNS]
 
 
@@ -86,7 +85,14 @@ class RecordWriter:
     A `live` run never waits for the reader: past a backlog, the oldest records are dropped.
     """
 
-    def __init__(self, path: Path | None, live: bool = False, overwrite: bool = False) -> None:
+    def __init__(
+        self,
+        path: Path | None,
+        live: bool = False,
+        overwrite: bool = False,
+        origin: Mapping[str, str] | None = None,
+    ) -> None:
+        self._origin = origin
         ending = path.suffix.lower() if path else ""
         if ending not in ("", ".jsonl", ".ndjson", ".json", ".txt", ".log", ".csv"):
             raise CbofError(f"output {path} must end in .jsonl or .csv")
@@ -102,7 +108,9 @@ class RecordWriter:
         (self._background.put if self._background else self._append)(result.to_record())
 
     def _append(self, record: dict[str, Any]) -> None:
-        content = csv_rows(record, self._length == 0) if self._csv else json_line(record)
+        content = (
+            csv_rows(record, self._length == 0, self._origin) if self._csv else json_line(record)
+        )
         written = 0
         try:
             file = self._file = self._file or self._open()

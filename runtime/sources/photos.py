@@ -18,10 +18,15 @@ _ENDINGS = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff"),
     *(".pgm", ".ppm", ".pnm", ".jp2", ".avif", ".heic", ".heif"),
 }
+_VIDEO_ENDINGS = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".ts", ".mts", ".mpg", ".h264"}
 
 
 def is_photo(path: Path) -> bool:
     return path.suffix.lower() in _ENDINGS
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in _VIDEO_ENDINGS
 
 
 def photos_in(folder: Path) -> list[Path]:

@@ -19,6 +19,7 @@ from cbof.runtime.images import Image, as_frame
 from cbof.runtime.inference.detector import open_detector
 from cbof.runtime.inference.estimator import PoseEstimator
 from cbof.runtime.inference.given_boxes import as_boxes
+from cbof.runtime.inference.metadata import joined_terms
 from cbof.runtime.inference.model_file import bundled_models, bundled_path
 from cbof.runtime.inference.observation import probability
 from cbof.runtime.limits import MAX_FACES, MAX_FRAME_SIDE
@@ -85,6 +86,7 @@ class HeadTracker(Budgeted):
         estimators = [PoseEstimator(name, threads, backend, angles) for name in models]
         finder = open_detector(detector or bundled_path("detector"), threads, backend)
         self.rig, self._order = Rig(Networks(estimators, resolution), finder, perf_counter), angles
+        self.terms = joined_terms([*(x.model.metadata.terms for x in estimators), finder.terms])
         self._new_pipeline = partial(Pipeline, self.rig, max_faces, smooth, min_size)
         self.reset()
 

@@ -27,8 +27,9 @@ def main() -> NoReturn:
 
 def _run() -> int:
     try:
-        from cbof.cli import app
+        from cbof.cli import make_app
 
+        app = make_app(next(iter(sys.argv[1:]), None))
         return app(prog_name="cbof", standalone_mode=False) or 0
     except KeyboardInterrupt:
         return 130

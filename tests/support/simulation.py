@@ -40,7 +40,7 @@ class Device:
 
     name, takes_heads, coverage = "simulated", True, replace(FACE_COVERAGE, finds="head")
     model = SimpleNamespace(metadata=SimpleNamespace(validation=None))
-    preprocessing = Preprocessing("standardise")
+    terms, preprocessing = "", Preprocessing("standardise")
 
     def __init__(self, faces=(), ladder=LADDER, noise=0.04, max_faces=100, rough=False):
         self.faces, self.variants = dict(faces), dict(enumerate(ladder))

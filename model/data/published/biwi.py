@@ -42,7 +42,7 @@ def read_biwi(folder: Path) -> list[PosedFace]:
             path.with_name(path.name.replace("_pose.txt", "_rgb.png")),
             rotation.to_angles(pose),
             Square(x, y, float(_FACE_SIDE * intrinsics[0, 0] / centre[2])),
-            person=_SAME_PERSON.get(path.parent.name, path.parent.name),
+            group=_SAME_PERSON.get(path.parent.name, path.parent.name),
         )
 
     return list(read_each(face, pose_files(folder)))

@@ -32,4 +32,4 @@ def _face(photo: Path) -> PosedFace:
     # People turned to a marker and then tilted to it: yaw comes first.
     pose = rotation.from_angles(int(pan), int(tilt), 0, "yaw-first")
     square = Square(x, y, max(width, height))
-    return PosedFace(photo, rotation.to_angles(pose), square, person=person)
+    return PosedFace(photo, rotation.to_angles(pose), square, group=person)

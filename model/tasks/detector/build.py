@@ -14,13 +14,8 @@ from cbof.model.tasks.detector.config import DetectorConfig
 from cbof.model.tasks.detector.samples import LESSONS
 from cbof.model.tasks.detector.task import DetectorTask
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.start import (
-    FINE_TUNING_RATE,
-    RATE,
-    credits,
-    settings,
-    starting_checkpoint,
-)
+from cbof.model.training.provenance import credits
+from cbof.model.training.start import FINE_TUNING_RATE, RATE, settings, starting_checkpoint
 from cbof.model.training.trainer import Trainer
 from cbof.runtime.errors import CbofError
 

@@ -6,13 +6,13 @@ from random import Random
 
 import numpy as np
 
+from cbof.model.data.checksum import checksum
 from cbof.model.data.layouts import read_data
 from cbof.model.data.metrics import average_precision, match_detections
 from cbof.model.data.splits import to_test, train_and_val
 from cbof.model.data.store import SceneSets
 from cbof.model.tasks.detector.samples import LESSONS, PREPROCESSING, Lesson, Mosaic, Mosaics
 from cbof.model.tasks.testing import CALIBRATION_SAMPLES, Calibration, Infer, Report, some
-from cbof.model.training.start import checksum
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.rotation import AngleOrder
 from cbof.runtime.inference.cells import decode
@@ -46,7 +46,10 @@ def report(
 ) -> Report:
     if tuple(sizes) != metadata.resolutions:
         raise CbofError("--resolutions is not for a detector, which takes a picture of any size")
-    (scenes, which), lesson = to_test(read_data(data, "detector").scenes), _lesson(metadata)
+    (scenes, which), lesson = (
+        to_test(read_data(data, "detector").scenes, metadata.validation),
+        _lesson(metadata),
+    )
     finds = lesson.coverage.finds
     if any(scene.squares and scene.of_heads != (finds == "head") for scene in scenes):
         raise CbofError(f"this detector finds each {finds}, which is not what {data} marks")

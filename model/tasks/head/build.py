@@ -11,7 +11,8 @@ from cbof.model.tasks.head.store import HeadStore
 from cbof.model.tasks.head.task import HeadTask
 from cbof.model.training.batches import Batches
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.start import FINE_TUNING_RATE, RATE, credits, settings, starting_checkpoint
+from cbof.model.training.provenance import credits
+from cbof.model.training.start import FINE_TUNING_RATE, RATE, settings, starting_checkpoint
 from cbof.model.training.trainer import Trainer
 from cbof.runtime.errors import CbofError
 

@@ -1,6 +1,7 @@
 """A head model's error on labelled heads, through the same crop as in flight."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from random import Random
@@ -9,14 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cbof.model.data.checksum import checksum
 from cbof.model.data.items import PosedHead
 from cbof.model.data.layouts import read_data
 from cbof.model.data.metrics import angle_errors, measured_rung
 from cbof.model.data.splits import to_test, train_and_val
+from cbof.model.tasks.crops.review import write_worst
 from cbof.model.tasks.head.samples import PREPROCESSING, Sampler
 from cbof.model.tasks.head.store import HeadStore
 from cbof.model.tasks.testing import Calibration, Infer, Report, some
-from cbof.model.training.start import checksum
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.rotation import AngleOrder, Quaternion
 from cbof.runtime.inference import head_row
@@ -51,7 +53,9 @@ class Errors(NamedTuple):
         )
 
 
-def measure_errors(infer: Infer, store: HeadStore, resolution: int, scale: float = 1) -> Errors:
+def _answers(
+    infer: Infer, store: HeadStore, resolution: int, scale: float = 1
+) -> list[tuple[Quaternion, float]]:
     sampler, answers = Sampler(None), []
     for start in range(0, len(store), _BATCH):
         crops = [
@@ -60,11 +64,11 @@ def measure_errors(infer: Infer, store: HeadStore, resolution: int, scale: float
         ]
         rows = infer(np.stack(list(map(PREPROCESSING.to_input, crops)))[:, None]).tolist()
         answers += [head_row.Turns.of(row, scale).likeliest() for row in rows]
-    return Errors.of(store.heads, answers)
+    return answers
 
 
 def measure_rung(infer: Infer, store: HeadStore, resolution: int) -> Rung:
-    errors = measure_errors(infer, store, resolution)
+    errors = Errors.of(store.heads, _answers(infer, store, resolution))
     scale = np.quantile(errors.yaw / (errors.uncertainty + 1e-6), _WITHIN_UNCERTAINTY)
     return measured_rung(resolution, errors.rotation, round(float(scale), 3))
 
@@ -72,14 +76,17 @@ def measure_rung(infer: Infer, store: HeadStore, resolution: int) -> Rung:
 def report(
     infer: Infer, metadata: Metadata, data: Path, sizes: Sequence[int], angles: AngleOrder | None
 ) -> Report:
-    heads, which = to_test(read_data(data, "head", (), angles).heads)
+    heads, which = to_test(read_data(data, "head", (), angles).heads, metadata.validation)
     store, rows = HeadStore(heads), []
     for side in sizes:
         nearest = min(metadata.ladder, key=lambda rung: abs(rung.resolution - side))
-        errors = measure_errors(infer, store, side, nearest.spread_scale)
+        answers = _answers(infer, store, side, nearest.spread_scale)
+        errors = Errors.of(heads, answers)
         rows += [{"resolution": side} | row for row in by_band(heads, errors)]
+    worst = errors.yaw if heads[0].yaw_only else errors.rotation
+    review = partial(write_worst, heads, [pose for pose, _ in answers], worst)
     units = "errors are in degrees, and shares in percent"
-    return Report(f"{len(heads)} heads of {data}, {which}; {units}", rows)
+    return Report(f"{len(heads)} heads of {data}, {which}; {units}", rows, review)
 
 
 def calibration(metadata: Metadata, data: Path, random: Random) -> Calibration:

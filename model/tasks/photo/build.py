@@ -16,11 +16,8 @@ from cbof.model.tasks.photo.task import PhotoTask
 from cbof.model.tdp.network import TdpNet
 from cbof.model.training.checkpoint import Checkpoint
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.start import (
-    credits,
-    settings,
-    starting_checkpoint,
-)
+from cbof.model.training.provenance import credits
+from cbof.model.training.start import settings, starting_checkpoint
 from cbof.model.training.trainer import Trainer
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.errors import CbofError
@@ -63,7 +60,14 @@ def photo_trainer(config: PhotoConfig, data: Dataset, cluster: Cluster) -> Train
     sizes = resolutions, augmentation, chosen.batch, config.seed
     task = PhotoTask(train, val, names, preprocessing, *sizes, cluster)
     task.start(network.to(cluster.device), config.codebook_init != "random", config.seed)
-    return Trainer(task, network, chosen, config.out, credits(config, start), cluster)
+    return Trainer(
+        task,
+        network,
+        chosen,
+        config.out,
+        credits(config, start, pretrained_origin(network, start)),
+        cluster,
+    )
 
 
 def split_photos(
@@ -99,6 +103,16 @@ def backbone_arguments(
     arguments = {"backbone": name.lower(), "channels": 1 if digits else 3}
     arguments |= {"width": width} if width else {}
     return arguments, ((20, 28, 36) if digits else (48, 64, 96))
+
+
+def pretrained_origin(
+    network: PhotoNet | TdpNet, start: Checkpoint | None
+) -> tuple[str, str] | None:
+    """A timm backbone's name and licence. A checkpoint to start from has named them already."""
+    if start or not isinstance(network.backbone, TimmBackbone):
+        return None
+    licence = network.backbone.features.pretrained_cfg.get("license") or "see their model card"
+    return network.arguments["backbone"], licence
 
 
 def prepare_backbone(

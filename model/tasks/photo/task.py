@@ -11,7 +11,7 @@ from torch.nn import functional
 from cbof.model.data.augment import AUGMENTATIONS, varied
 from cbof.model.data.faults import read_each, together
 from cbof.model.data.items import Labelled
-from cbof.model.data.metrics import measured_rung, photo_errors
+from cbof.model.data.metrics import photo_rung
 from cbof.model.data.store import ImageStore
 from cbof.model.layers.baselines import init_kmeans
 from cbof.model.layers.blocks import as_batch
@@ -52,7 +52,7 @@ class Pictures:
         return torch.cat([network(x).cpu() for x in self.batches(resolution, network)])
 
     def rung(self, resolution: int, network: nn.Module, true: Tensor) -> Rung:
-        return measured_rung(resolution, photo_errors(self.answers(resolution, network), true))
+        return photo_rung(resolution, self.answers(resolution, network), true)
 
 
 def truths(items: Sequence[Labelled], names: Sequence[str]) -> Tensor:
@@ -93,6 +93,8 @@ class PhotoTask:
         if self.name == "regression":
             spread = self._train_truths.std(0, correction=0)
             self._spread = spread.where(spread > 0, 1.0)
+        else:
+            self._shares = self._train_truths.bincount() / len(train)
 
     @torch.no_grad()
     def start(self, network: PhotoNet, kmeans: bool, seed: int) -> None:
@@ -117,7 +119,11 @@ class PhotoTask:
         if self.name == "regression":
             misses: Tensor = (answers - true) / self._spread.to(answers.device)
             return misses.square().mean()
-        return functional.cross_entropy(answers, true, label_smoothing=_SMOOTHING)
+        # Each class's share is given, so that the network learns what the photo itself says, and
+        # a rare class is as likely an answer as a common one (Menon et al. 2021).
+        shares = self._shares.to(answers.device)
+        wanted = functional.one_hot(true, len(shares)).float().lerp(shares, _SMOOTHING)
+        return functional.cross_entropy(answers + (shares * len(shares)).log(), wanted)
 
     def validate(self, network: nn.Module) -> tuple[Rung, ...]:
         return tuple(self._val.rung(x, network, self._val_truths) for x in self._resolutions)

@@ -12,7 +12,8 @@ from cbof.model.tasks.pose.config import PoseConfig
 from cbof.model.tasks.pose.task import PoseTask
 from cbof.model.training.batches import Batches
 from cbof.model.training.cluster import Cluster
-from cbof.model.training.start import FINE_TUNING_RATE, RATE, credits, settings, starting_checkpoint
+from cbof.model.training.provenance import credits
+from cbof.model.training.start import FINE_TUNING_RATE, RATE, settings, starting_checkpoint
 from cbof.model.training.trainer import Trainer
 from cbof.runtime.errors import CbofError
 from cbof.runtime.geometry.head_shape import facing

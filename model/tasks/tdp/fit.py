@@ -6,11 +6,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cbof.model.data.checksum import checksum
 from cbof.model.data.faults import read_each
 from cbof.model.data.layouts import Dataset
-from cbof.model.data.metrics import measured_rung, photo_errors
+from cbof.model.data.metrics import photo_rung
 from cbof.model.networks.backbones import OWN_BACKBONES
-from cbof.model.tasks.photo.build import backbone_arguments, prepare_backbone, split_photos
+from cbof.model.tasks.photo.build import (
+    backbone_arguments,
+    prepare_backbone,
+    pretrained_origin,
+    split_photos,
+)
 from cbof.model.tasks.photo.task import Pictures, truths
 from cbof.model.tasks.tdp.config import TdpConfig
 from cbof.model.tdp.network import TdpNet
@@ -20,12 +26,8 @@ from cbof.model.training import run_folder
 from cbof.model.training.checkpoint import BEST, Checkpoint
 from cbof.model.training.cluster import Cluster
 from cbof.model.training.config import given
-from cbof.model.training.start import (
-    checksum,
-    credits,
-    fingerprint,
-    starting_checkpoint,
-)
+from cbof.model.training.provenance import credits
+from cbof.model.training.start import fingerprint, starting_checkpoint
 from cbof.model.training.trainer import same_run
 from cbof.runtime.errors import CbofError
 from cbof.runtime.inference.metadata import PHOTO_TASKS, Metadata, Rung
@@ -63,7 +65,7 @@ def fit_tdp(config: TdpConfig, data: Dataset, cluster: Cluster) -> Metadata:
     network.to(cluster.device).eval()
     ladder = fit_network(network, tdp, parts[0], parts[1], resolutions, cost)
     parameters = sum(x.numel() for x in (*network.parameters(), network.weights, network.bias))
-    about = *credits(config, start), names, parameters, record
+    about = *credits(config, start, pretrained_origin(network, start)), names, parameters, record
     metadata = Metadata(data.task, preprocessing, ladder, *about, validation=validation)
     Checkpoint(network, metadata).save(config.out / BEST)
     run_folder.write_settings(config.out, metadata)
@@ -90,11 +92,13 @@ def fit_network(
     network.weights.copy_(tdp.weights)
     network.bias.copy_(tdp.bias)
     network.arguments["reach"] = float(torch.linalg.matrix_norm(tdp.weights, 2) ** 2)
-    network.svm.load_state_dict(fit_svm(joined([pooled]), labels, svm_cost).state_dict())
+    network.svm.load_state_dict(
+        fit_svm(joined([pooled]), labels, svm_cost, balanced=True).state_dict()
+    )
     answers = [val[0].answers(side, network) for side in resolutions]
     # An SVM's scores are not logits. Scale them so that their softmax suits the validation photos.
     scores, true = torch.cat(answers), val[1].repeat(len(resolutions))
     sharpness = min(_SHARPNESSES, key=lambda x: float(functional.cross_entropy(scores * x, true)))
     for parameter in network.svm.parameters():
         parameter.mul_(sharpness.item())
-    return tuple(map(measured_rung, resolutions, (photo_errors(x, val[1]) for x in answers)))
+    return tuple(photo_rung(side, x, val[1]) for side, x in zip(resolutions, answers, strict=True))

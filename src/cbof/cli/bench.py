@@ -27,11 +27,15 @@ def bench(
     models: Annotated[
         list[str] | None, Argument(help="Ours, and any other ONNX files. Default: pose.")
     ] = None,
-    backend: Annotated[list[str] | None, Option(help="May be repeated. Default: auto.")] = None,
-    threads: Annotated[list[int] | None, Option(help="May be repeated. Default: 1.")] = None,
+    backend: Annotated[
+        list[str] | None, Option(help="As for `cbof run`. May be repeated. Default: auto.")
+    ] = None,
+    threads: Annotated[
+        list[int] | None, Option(help="CPU threads. May be repeated. Default: 1.")
+    ] = None,
     data: Annotated[Path | None, Option(help="Measure the error on this, as `eval` does.")] = None,
     resolutions: Annotated[
-        str | None, Option(help="Default: each of ours' ladder, and 224 for other networks.")
+        str | None, Option(help="Input sizes. Default: each ladder; for other networks, 224.")
     ] = None,
     calls: Annotated[int, Option(min=1, help="Timed calls at each resolution.")] = 1000,
     out: Annotated[Path | None, Option(help="Write the results as JSON.")] = None,

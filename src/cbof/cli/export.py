@@ -18,10 +18,12 @@ class Precision(str, Enum):
 
 def export(
     checkpoint: Annotated[str, Argument(help="A checkpoint, a run's folder or a bundled name.")],
-    out: Annotated[Path | None, Option(help="Default: beside the checkpoint, as .onnx.")] = None,
+    out: Annotated[
+        Path | None, Option(help="The file to write. Default: beside the checkpoint.")
+    ] = None,
     plain: Annotated[bool, Option("--plain", help="Standard ops only, as OpenCV needs.")] = False,
     precision: Annotated[
-        Precision, Option(case_sensitive=False, help="Of the convolutions.")
+        Precision, Option(case_sensitive=False, help="The convolutions' number format.")
     ] = Precision.FP32,
     calibration: Annotated[
         Path | None, Option(help="For int8: the training data, or more like it.")

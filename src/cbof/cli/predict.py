@@ -9,10 +9,19 @@ from typer import Argument, Option
 
 from cbof.cli.common import OverwriteOption, check_plot, say
 from cbof.cli.delivery import deliver
-from cbof.cli.run import BackendOption, OutOption, ThreadsOption, open_processor, room_for_a_bar
+from cbof.cli.run import (
+    BackendOption,
+    OutOption,
+    ThreadsOption,
+    open_processor,
+    origin_of,
+    room_for_a_bar,
+)
 from cbof.runtime.files import atomic_path, check_outputs
 from cbof.runtime.geometry.mounting import Mounting
 from cbof.runtime.inference.model_file import model_path
+from cbof.runtime.sinks import Sink
+from cbof.runtime.sinks.photos import PhotoWriter
 from cbof.runtime.sinks.records import RecordWriter
 from cbof.runtime.sources.photos import Photos, photos_under
 
@@ -20,10 +29,15 @@ from cbof.runtime.sources.photos import Photos, photos_under
 def predict(
     model: Annotated[str, Argument(help="A model file, or a bundled name.")],
     photos: Annotated[list[Path], Argument(help="Photos, or folders of them at any depth.")],
-    resolution: Annotated[int | None, Option(help="Default: the most accurate.")] = None,
+    resolution: Annotated[
+        int | None, Option(help="The input size, in pixels. Default: the most accurate.")
+    ] = None,
     backend: BackendOption = "auto",
     threads: ThreadsOption = 1,
     out: OutOption = None,
+    draw: Annotated[
+        Path | None, Option(help="A folder for the photos, with the answers drawn.")
+    ] = None,
     overwrite: OverwriteOption = False,
 ) -> None:
     """A model's answer for each photo: its class, its values or its heads."""
@@ -32,7 +46,9 @@ def predict(
     files = [file for path in photos for file in photos_under(path)]
     check_outputs([out], [*files, model_path(model)])
     frames = (replace(x, file=str(files[x.index])) for x in Photos(files, Mounting()))
-    sinks = [RecordWriter(out, overwrite=overwrite)]
+    sinks: list[Sink] = [RecordWriter(out, overwrite=overwrite, origin=origin_of(processor))]
+    if draw:
+        sinks.append(PhotoWriter(draw, files, overwrite))
     deliver(processor.follow(frames), sinks, len(files), False, room_for_a_bar(out))
 
 

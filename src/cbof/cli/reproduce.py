@@ -21,15 +21,19 @@ class Experiment(str, Enum):
 
 
 def reproduce(
-    experiment: Annotated[Experiment, Argument(case_sensitive=False)],
-    data: Path,
+    experiment: Annotated[Experiment, Argument(case_sensitive=False, help="Whose tables.")],
+    data: Annotated[Path, Argument(help="That set, as it is published.")],
     out: Annotated[
         Path | None, Option(help="Work found here is resumed. Default: in runs.")
     ] = None,
-    epochs: Annotated[int | None, Option(min=1)] = None,
-    backbone: str | None = None,
-    splits: Annotated[int | None, Option(min=1)] = None,
-    threads: Annotated[int | None, Option(min=1, help="Default: every core.")] = None,
+    epochs: Annotated[
+        int | None, Option(min=1, help="For each row. Default: by experiment.")
+    ] = None,
+    backbone: Annotated[str | None, Option(help="A, B or timm's. Default: by experiment.")] = None,
+    splits: Annotated[
+        int | None, Option(min=1, help="To average over. Default: by experiment.")
+    ] = None,
+    threads: Annotated[int | None, Option(min=1, help="CPU threads. Default: every core.")] = None,
 ) -> None:
     """Redo a table of the CBoF or the TDP paper, and print our figures beside theirs."""
     import cv2

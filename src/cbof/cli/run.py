@@ -27,11 +27,18 @@ from cbof.runtime.sources.frame import Source
 from cbof.runtime.tracking.tracker import HeadTracker
 
 BudgetOption = Annotated[
-    str | None, Option(help="Time for a frame (5ms), or a share of the frame period (15%).")
+    str | None,
+    Option(help="Time for a frame (5ms), or a share of its period (15%). Default: no limit."),
 ]
 ModelOption = Annotated[
     list[str] | None,
     Option(help="A bundled name or a file. May be repeated. Default: every bundled model."),
+]
+DetectorOption = Annotated[
+    str | None, Option(help="One of ours, or a YuNet file. Default: the bundled one.")
+]
+MinSizeOption = Annotated[
+    float | None, Option(help="The smallest head to search for, in pixels. Default: 10.")
 ]
 BackendOption = Annotated[str, Option(help="auto, onnxruntime, tensorrt or tensorrt-fp16.")]
 ThreadsOption = Annotated[int, Option(help="CPU threads for the networks.")]
@@ -47,11 +54,11 @@ def run(
         ),
     ],
     budget: BudgetOption = None,
-    resolution: Annotated[int | None, Option(help="Use this one, whatever the budget.")] = None,
-    model: ModelOption = None,
-    detector: Annotated[
-        str | None, Option(help="One of ours, or a YuNet file. Default: the bundled one.")
+    resolution: Annotated[
+        int | None, Option(help="Fix the input size, in pixels. Default: the best that fits.")
     ] = None,
+    model: ModelOption = None,
+    detector: DetectorOption = None,
     backend: BackendOption = "auto",
     threads: ThreadsOption = 1,
     out: OutOption = None,
@@ -66,17 +73,16 @@ def run(
         Option(help="mavlink://, ros://, opentrack:// or udp://HOST:PORT. May be repeated."),
     ] = None,
     angles: Annotated[
-        Angles, Option(help="Their order. In AFLW's, yaw stops at ±90.")
+        Angles, Option(help="The angles' order. In AFLW's, yaw stops at ±90.")
     ] = Angles.YAW_FIRST,
     smooth: Annotated[bool, Option(help="Steady the angles from frame to frame.")] = True,
-    max_faces: Annotated[int, Option(help="Follow at most this many.")] = MAX_FACES,
-    min_size: Annotated[
-        float | None, Option(help="The smallest head to search for, in pixels. Default: 10.")
-    ] = None,
+    max_faces: Annotated[int, Option(help="Follow at most this many heads.")] = MAX_FACES,
+    min_size: MinSizeOption = None,
     mirror: Annotated[bool, Option("--mirror", help="Flip frames left to right.")] = False,
     rotate: Annotated[int, Option(help="Turn frames clockwise: 90, 180 or 270.")] = 0,
     fov: Annotated[
-        float | None, Option(help="Horizontal field of view: adds bearing and distance.")
+        float | None,
+        Option(help="The horizontal field of view in degrees: adds bearing and distance."),
     ] = None,
     camera: Annotated[
         Path | None, Option(help="An OpenCV or ROS calibration file, in place of --fov.")
@@ -88,7 +94,9 @@ def run(
         str | None,
         Option(help="Lock on the largest, the centre or X,Y. Default: the largest, unlocked."),
     ] = None,
-    max_frames: Annotated[int | None, Option(min=1, help="Stop after this many.")] = None,
+    max_frames: Annotated[
+        int | None, Option(min=1, help="Stop after this many. Default: all.")
+    ] = None,
 ) -> None:
     """Follow the heads in a camera, stream, video, photo or folder, or classify its frames."""
     # Until there are outputs to finish, die at once: Python's own handler would wait for a
@@ -122,7 +130,9 @@ def run(
     with open_source(source, mirror=mirror, rotate=rotate, attitude=attitude) as frames:
         files = [x for x in video or () if not _is_a_stream(x)]
         check_outputs([out, *files], [*frames.files, camera, *model_paths(model, detector)])
-        sinks = senders + local_sinks(frames, out, video or (), show, overwrite)
+        sinks = senders + local_sinks(
+            frames, out, video or (), show, overwrite, origin_of(processor)
+        )
         results = islice(processor.follow(frames), max_frames)
         deliver(results, sinks, max_frames or frames.length, frames.live, room_for_a_bar(out))
 
@@ -139,15 +149,26 @@ def open_processor(
     return Classifier(model, **options)
 
 
+def origin_of(processor: HeadTracker | Classifier) -> dict[str, str]:
+    """Each head's row names its model already."""
+    model = {"model": processor.model.path.name} if isinstance(processor, Classifier) else {}
+    return model | {"terms": processor.terms}
+
+
 def model_paths(models: list[str] | None, detector: str | None = None) -> list[Path]:
     """Of the files that the user named, which no output may land on."""
     return [model_path(name) for name in (*(models or ()), detector) if name]
 
 
 def local_sinks(
-    frames: Source, out: Path | None, videos: Sequence[str], show: bool, overwrite: bool
+    frames: Source,
+    out: Path | None,
+    videos: Sequence[str],
+    show: bool,
+    overwrite: bool,
+    origin: dict[str, str] | None = None,
 ) -> list[Sink]:
-    sinks: list[Sink] = [RecordWriter(out, frames.live, overwrite)]
+    sinks: list[Sink] = [RecordWriter(out, frames.live, overwrite, origin)]
     for video in videos:
         from cbof.runtime.sinks.rtp import RtpStream  # PyAV is slow to import
         from cbof.runtime.sinks.video import VideoWriter

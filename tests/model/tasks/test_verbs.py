@@ -60,7 +60,7 @@ def test_a_new_field_is_in_the_fingerprint_unasked(tmp_path):
 
 
 def test_the_options_need_no_torch():
-    code = "import sys, cbof.cli; assert 'torch' not in sys.modules"
+    code = "import sys, cbof.cli.train; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

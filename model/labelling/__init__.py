@@ -1,0 +1,1 @@
+"""From the user's own footage to a model-labelled training set."""

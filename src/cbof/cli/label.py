@@ -1,0 +1,50 @@
+"""`cbof label`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+from typer import Argument, Option
+
+from cbof.cli.common import progress_bar, say
+from cbof.cli.run import BackendOption, DetectorOption, MinSizeOption, ModelOption, ThreadsOption
+from cbof.model.labelling.footage import SetWriter, find_footage
+from cbof.runtime.tracking.tracker import HeadTracker
+
+
+def label(
+    footage: Annotated[
+        list[Path], Argument(help="Videos, photos, or folders of them at any depth.")
+    ],
+    out: Annotated[Path, Option(help="A new folder for the set.")],
+    model: ModelOption = None,
+    detector: DetectorOption = None,
+    min_size: MinSizeOption = None,
+    backend: BackendOption = "auto",
+    threads: ThreadsOption = 1,
+) -> None:
+    """Turn your own footage into a model-labelled set, to train a head model and a detector on."""
+    cv2.setNumThreads(1)
+    files = find_footage(footage)
+    tracker = HeadTracker(
+        None,
+        threads,
+        model=model or None,
+        detector=detector,
+        backend=backend,
+        smooth=False,
+        min_size=min_size,
+    )
+    with progress_bar("Labelling", len(files)) as advance:
+        tally = SetWriter(tracker, out).label(files, advance)
+    say(
+        f"Kept {tally.frames} frames of {tally.clips} clip(s): {tally.posed} heads with a pose, "
+        f"{tally.boxed} with only a box, and {tally.doubted} left out as doubtful. "
+        f"{tally.mended} were mended from the frames around them."
+    )
+    if tally.clips < 2:
+        say("Training needs a second clip to validate on: label two or more together.")
+    heads, scenes = (shlex.quote(str(out / name)) for name in ("heads", "scenes"))
+    say(f"Look over {out / 'sheets'}, and delete the rows that are wrong.")
+    say(f"Next: cbof train {heads} --scenes {scenes} --init head-large")
