@@ -61,8 +61,8 @@ def sweep(footage: Footage, frames: int) -> list[Point]:
         amplest = max(_AMPLEST * mean(result.latency_ms for result in free), 2 * smallest)
         plays = {x: play(x) for x in np.geomspace(smallest, amplest, _BUDGETS).tolist()}
     costs: dict[Variant, float] = {}
-    for (_, variant), _, milliseconds in calls:
-        costs[variant] = min(costs.get(variant, milliseconds), milliseconds)
+    for (squares, variant), _, milliseconds in calls:
+        costs[variant] = min(costs.get(variant, np.inf), milliseconds / len(squares))
 
     @cache
     def oracle(options: tuple[tuple[Variant, ...], ...], budget: float) -> float:

@@ -35,9 +35,8 @@ class Inputs:
 
     def __init__(self, folder: Path, avatars: Path | None) -> None:
         self.folder, self.avatars, self._runs = folder, avatars, 0
-        self.video, self.photos, self.classes = map(
-            cache, (self._video, self._photos, self._classes)
-        )
+        self.classes = cache(self._classes)
+        self.video, self.photos = cache(self._video), cache(self._photos)
 
     def fresh(self, ending: str = "") -> Path:
         self._runs += 1

@@ -115,7 +115,9 @@ def measure(contestants: Sequence[Contestant], calls: int, data: Path | None) ->
 
 def _search_ms(threads: int, backend: str) -> float:
     detector, frame = open_detector(bundled_path("detector"), threads, backend), scene([_FACE])
-    search = Search(frame.shape[1], frame.shape[0], detector.coverage)
+    search = Search(
+        frame.shape[1], frame.shape[0], detector.coverage, None, detector.takes_any_shape
+    )
 
     def run(tiles: list[Tile]) -> object:
         return [detector.detect(frame, tile) for tile in tiles]

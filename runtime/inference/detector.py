@@ -21,6 +21,7 @@ from cbof.runtime.inference.model_file import Model, bundled_path, model_path, o
 class Detector(Protocol):
     coverage: Coverage
     terms: str
+    takes_any_shape: bool  # with no pause for a new one
 
     def detect(self, image: Image, tile: Tile, threshold: float | None = None) -> list[Detection]:
         """Likely heads in the frame's pixels, by default from the coverage's threshold up."""
@@ -42,6 +43,7 @@ class CellDetector:
         assert model.metadata.coverage
         self._model, self.coverage = model, model.metadata.coverage
         self.terms = model.metadata.terms
+        self.takes_any_shape = model.run.name == "onnxruntime"
 
     def detect(self, image: Image, tile: Tile, threshold: float | None = None) -> list[Detection]:
         grey = resample(image, tile.centre, tile.scale, tile.shape)
@@ -54,6 +56,7 @@ class CellDetector:
 
 class YuNet:
     coverage, terms = FACE_COVERAGE, NOT_STATED
+    takes_any_shape = False
 
     def __init__(self, path: Path) -> None:
         try:

@@ -100,16 +100,21 @@ class Scheduler:
             )
 
     def plan(
-        self, choices: Sequence[Choice], search: float = 0.0, least_search: float = 0.0
+        self,
+        choices: Sequence[Choice],
+        search: float = 0.0,
+        least_search: float = 0.0,
+        saving: float = 0.0,
     ) -> list[Variant]:
-        """A rung for each, the subject first, given the search's full and least cost.
+        """A rung for each, the subject first, given the search's full and least cost, and what
+        batches will save.
 
         The reserve comes mostly out of the search: a tile can wait a frame, and a head cannot.
         """
         best, costs = [x.rungs[-1] for x in choices], self.costs
         if self.budget == math.inf:
             return best
-        bookkeeping = (len(choices) + 1) * self.overhead
+        bookkeeping = (len(choices) + 1) * self.overhead - saving
         bookkeeping += sum(self.cold[model] for model in {x.current.model for x in choices})
         time = self.budget * _USABLE / self._pace - self.predicted - bookkeeping
         held, floor = self._reserve / self._pace, max(_SEARCH_FLOOR * search, least_search)

@@ -3,15 +3,14 @@
 from fractions import Fraction
 
 import av
-import cv2
 
 from cbof.runtime.images import Image
 from cbof.runtime.links.targets import Target
 from cbof.runtime.links.transports import UdpLink
 from cbof.runtime.results import Result
 from cbof.runtime.sinks.background import Background, Pacer
-from cbof.runtime.sinks.drawing import drawn, fitted
-from cbof.runtime.sinks.video import H264, even_size
+from cbof.runtime.sinks.drawing import drawn
+from cbof.runtime.sinks.video import H264, as_video_frame, even_size
 
 _TICK = Fraction(1, 90_000)  # RTP's for video
 _PACKET = 1200  # bytes, so that none is split on its way
@@ -48,10 +47,7 @@ class RtpStream:
     def _encode(self, timed: tuple[Image, float]) -> None:
         image, time = timed
         stream = self._stream = self._stream or self._open(image)
-        planes: Image = cv2.cvtColor(
-            fitted(image, stream.width, stream.height), cv2.COLOR_BGR2YUV_I420
-        )
-        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
+        frame = as_video_frame(image, stream)
         self._shown_at = max(self._shown_at + 1, round(time / _TICK))
         frame.pts, frame.time_base = self._shown_at, _TICK
         if time - self._key_at >= 1:  # so that a player can join, or recover, within a second

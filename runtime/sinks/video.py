@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import atomic_path
@@ -56,8 +57,7 @@ class VideoWriter:
                 raise CbofError(
                     f"the disk is full: video {self._path} ends after {self._frames} frames"
                 )
-            picture = fitted(image, stream.width, stream.height)
-            frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+            frame = as_video_frame(image, stream)
             self._shown_at = max(self._shown_at + 1, round(time / self._tick) * self._live)
             frame.pts, frame.time_base = self._shown_at, self._tick
             self._container.mux(stream.encode(frame))
@@ -104,3 +104,9 @@ def even_size(image: Image, longest_side: int) -> tuple[int, int]:
     scale = min(longest_side / max(image.shape), 1.0)
     height, width = ((round(x * scale) + 1) // 2 * 2 or 2 for x in image.shape[:2])
     return width, height
+
+
+def as_video_frame(image: Image, stream: av.VideoStream) -> av.VideoFrame:
+    """OpenCV converts the colours several times as fast as FFmpeg."""
+    planes: Image = cv2.cvtColor(fitted(image, stream.width, stream.height), cv2.COLOR_BGR2YUV_I420)
+    return av.VideoFrame.from_numpy_buffer(planes, "yuv420p")

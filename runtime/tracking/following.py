@@ -4,15 +4,15 @@ import math
 from collections.abc import Container
 
 from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.inference.observation import Observation
-from cbof.runtime.scheduling.ladder import Variant
 from cbof.runtime.scheduling.planner import Choice
 from cbof.runtime.tracking import handover
 from cbof.runtime.tracking.camera_motion import EDGE_GAIN, Motion
 from cbof.runtime.tracking.evidence import TO_BE_SEEN, VOUCHED_SCORE
 from cbof.runtime.tracking.frame_work import FrameWork
 from cbof.runtime.tracking.tracks.track import State, Track
-from cbof.runtime.tracking.workload import DETECTOR
+from cbof.runtime.tracking.workload import BATCH, DETECTOR
 
 _FAR_OFF = 0.65  # a head whose IoU with its crop is under this is measured again
 _CHECK_SECONDS, _OVERDUE_SECONDS = 0.3, 1.0
@@ -55,19 +55,43 @@ def measure(work: FrameWork, tracks: list[Track], search: float) -> dict[Track, 
         Choice(work.networks.rungs(x.head, x.latest.by_face, x.latest.variant), x.latest.variant)
         for x in tracks
     ]
-    variants = scheduler.plan(choices, search + scheduler.cold[DETECTOR], work.rig.least_search)
+    variants = scheduler.plan(
+        choices,
+        search + scheduler.cold[DETECTOR],
+        work.rig.least_search,
+        work.rig.saving(max(len(tracks) - 1, 0)),
+    )
     plan = list(zip(tracks, choices, variants, strict=True))
     if scheduler.short:  # after the subject, whoever has waited longest
         plan[1:] = sorted(plan[1:], key=lambda entry: entry[0].sought_at)
     followed: dict[Track, Observation] = {}
-    behind = False
-    for index, (track, choice, planned) in enumerate(plan):
-        if followed and not scheduler.fits(least, essential=True):
+    behind, rig = False, work.rig
+    while (index := len(followed)) < len(plan):
+        track, choice, variant = plan[index]
+        batch, left = plan[index : index + BATCH], len(plan) - index
+        # The subject goes first and alone, and the rest in batches where they can.
+        if (
+            index
+            and rig.costs.batch_saving is not None
+            and [x[2] for x in batch] == [variant] * BATCH
+        ):
+            cost = BATCH * scheduler.cost(variant) + (left - BATCH) * least - rig.saving(left)
+            together = scheduler.fits(cost, variant == choice.rungs[0], variant.model)
+        else:
+            together = False
+        if not together and followed and not scheduler.fits(least, essential=True):
             break
-        others = (len(plan) - index - 1) * least
-        variant = scheduler.affordable(choice.rungs, planned, others, essential=not index)
-        followed[track] = _observe(work, track, variant, others)
-        behind = behind or variant != planned
+        tracks = [x[0] for x in batch] if together else [track]
+        others = (left - len(tracks)) * least - rig.saving(left - len(tracks))
+        if not together:
+            variant = scheduler.affordable(choice.rungs, variant, others, essential=not index)
+            behind = behind or variant != plan[index][2]
+        places = [(x.expected(work.time), x.latest.rotation) for x in tracks]
+        scheduler.subjects += len(tracks)
+        for track, (expected, _), seen in zip(
+            tracks, places, work.observe_all(places, variant), strict=True
+        ):
+            followed[track] = _refined(work, track, expected, seen, others)
     if behind:
         scheduler.fell_behind()
     return followed
@@ -90,11 +114,11 @@ def check_again(
             track.checked(work.detector_score(followed[track].head), time)
 
 
-def _observe(work: FrameWork, track: Track, variant: Variant, others: float) -> Observation:
-    scheduler, networks, time = work.scheduler, work.networks, work.time
-    expected = track.expected(time)
-    seen = work.observe(expected, track.latest.rotation, variant)
-    scheduler.subjects += 1
+def _refined(
+    work: FrameWork, track: Track, expected: Square, seen: Observation, others: float
+) -> Observation:
+    """With what else is worth running, in the time that `others` leave."""
+    scheduler, networks, time, variant = work.scheduler, work.networks, work.time, seen.variant
     far_off = seen.logit >= TO_BE_SEEN - 1 and seen.head.iou(expected) < _FAR_OFF
     if far_off and scheduler.fits(scheduler.cost(variant) + others):
         seen = work.observe(seen.head, seen.rotation, variant)

@@ -1,5 +1,7 @@
 """Running the networks on one frame, on the scheduler's clock."""
 
+from collections.abc import Sequence
+
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.camera import Point
 from cbof.runtime.geometry.rotation import Quaternion
@@ -21,7 +23,7 @@ from cbof.runtime.tracking.camera_motion import (
 from cbof.runtime.tracking.evidence import FAINTEST_SCORE
 from cbof.runtime.tracking.networks import Networks
 from cbof.runtime.tracking.tracks.appearance import colours
-from cbof.runtime.tracking.workload import DETECTOR, PICTURE, measure_costs
+from cbof.runtime.tracking.workload import BATCH, DETECTOR, PICTURE, measure_costs
 
 _SMALLEST_HEAD, _LARGEST_HEAD = 6.0, 3.5  # pixels, and times the frame's shorter side
 _FILLING = 0.7  # of the frame's shorter side
@@ -55,11 +57,16 @@ class Rig:
         """One tile or one candidate."""
         return max(self.least, self.costs.smallest_tile) + self.scheduler.cold[DETECTOR]
 
+    def saving(self, heads: int) -> float:
+        """Of running this many in batches."""
+        return heads // BATCH * (self.costs.batch_saving or 0.0)
+
     def cheapest_plan(self, heads: int) -> float:
         """The cost of the camera's motion, this many heads and a little searching."""
         cold = self.scheduler.cold
         fixed = self.costs.thumbnail + self.costs.correlation + cold[PICTURE]
-        return fixed + cold[self._dearer.model] + heads * self.least + self.least_search
+        inference = heads * self.least - self.saving(max(heads - 1, 0))
+        return fixed + cold[self._dearer.model] + inference + self.least_search
 
 
 class FrameWork:
@@ -77,10 +84,15 @@ class FrameWork:
         return bool(head.side > _FILLING * min(self._width, self._height))
 
     def observe(self, head: Square, pose: Quaternion, variant: Variant) -> Observation:
-        start = self.scheduler.clock()
-        seen = self.networks.observe(self.image, head, pose, variant)
-        self.scheduler.count(start, self.scheduler.costs[variant], variant.model)
-        return seen if self.in_view(seen.head) else seen._replace(logit=IMPOSSIBLE)
+        return self.observe_all([(head, pose)], variant)[0]
+
+    def observe_all(
+        self, places: Sequence[tuple[Square, Quaternion]], variant: Variant
+    ) -> list[Observation]:
+        start, cost = self.scheduler.clock(), len(places) * self.scheduler.costs[variant]
+        seen = self.networks.observe(self.image, places, variant)
+        self.scheduler.count(start, cost - self.rig.saving(len(places)), variant.model)
+        return [x if self.in_view(x.head) else x._replace(logit=IMPOSSIBLE) for x in seen]
 
     def observe_again(self, seen: Observation, variant: Variant) -> Observation:
         start = self.scheduler.clock()

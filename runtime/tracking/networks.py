@@ -27,6 +27,7 @@ class Networks:
             _ladder([x for x in estimators if x.takes_heads == kind], resolution)
             for kind in (True, False)
         )
+        self.on_the_cpu = all(x.model.run.name == "onnxruntime" for x in estimators)
         self.ladders = [ladder for ladder in (self.heads, self.faces) if ladder]
 
     def rungs(
@@ -38,12 +39,12 @@ class Networks:
         return self.ladders[0].suited_to(head.side * HEAD_CROP_GAIN, current)
 
     def observe(
-        self, image: Image, head: Square, pose: Quaternion, variant: Variant
-    ) -> Observation:
-        """`pose` says where in the head to look for a face."""
+        self, image: Image, places: Sequence[tuple[Square, Quaternion]], variant: Variant
+    ) -> list[Observation]:
+        """Each head comes with a pose, which says where in it to look for a face."""
         estimator = self._estimators[variant.model]
-        square = head if estimator.takes_heads else face_of(head, pose)
-        return estimator.observe(image, [square], variant)[0]
+        squares = [head if estimator.takes_heads else face_of(head, pose) for head, pose in places]
+        return estimator.observe(image, squares, variant)
 
     def crop_place(self, seen: Observation) -> Square:
         """What its crop showed of the frame."""

@@ -39,7 +39,8 @@ class Device:
     """
 
     name, takes_heads, coverage = "simulated", True, replace(FACE_COVERAGE, finds="head")
-    model = SimpleNamespace(metadata=SimpleNamespace(validation=None))
+    model = SimpleNamespace(metadata=SimpleNamespace(validation=None), run=SimpleNamespace(name=""))
+    takes_any_shape = False
     terms, preprocessing = "", Preprocessing("standardise")
 
     def __init__(self, faces=(), ladder=LADDER, noise=0.04, max_faces=100, rough=False):

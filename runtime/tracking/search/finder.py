@@ -32,7 +32,8 @@ class Finder:
         self._rig, self._alone, coverage = rig, alone, rig.detector.coverage
         if alone:  # a photo has one chance, so its pyramid has twice the levels
             coverage = replace(coverage, level_ratio=max(math.sqrt(coverage.level_ratio), 1.1))
-        self.search, self._life = Search(width, height, coverage, min_size), SignsOfLife()
+        self.search = Search(width, height, coverage, min_size, rig.detector.takes_any_shape)
+        self._life = SignsOfLife()
         self._waiting: deque[Candidate | BoxTile] = deque(maxlen=_MOST_WAITING)
         self.has_settled = False  # everywhere has been searched once
         # Seconds in each second. The search for distant heads gets only what is left over.
@@ -83,7 +84,7 @@ class Finder:
             return affords(
                 rig.costs.tile(shape, scale),
                 DETECTOR,
-                shape == rig.detector.coverage.tile_shapes[0],
+                math.prod(shape) <= math.prod(rig.detector.coverage.tile_shapes[0]),
             )
 
         while True:

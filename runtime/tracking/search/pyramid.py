@@ -12,6 +12,10 @@ SWEEP_SECONDS = 0.29  # a frame's wait on top of this is still under a third of 
 # levels are swept at this many pixels a second, but at least once a second.
 _DISTANT_HEAD, _DISTANT_RATE, _LONGEST_SWEEP = 20, 1e6, 1.0
 _WASTEFUL = 0.7  # a tile's efficiency, beside that of the best shape
+_GRAIN, _PIXELS_PER_CALL = (
+    8,
+    5000,
+)  # of a trimmed tile's sides; and what any tile costs beside its own
 _RECENT_SECONDS = 3.0  # a level that takes longer to come round is hardly being searched
 
 Affordable = Callable[[Shape, float], bool]  # of a tile's shape and scale
@@ -30,8 +34,11 @@ class _Area(NamedTuple):
 class Sweep:
     """Some levels of an image pyramid, from large heads to small, over and over."""
 
-    def __init__(self, levels: Sequence[_Area], coverage: Coverage, distant: bool) -> None:
-        self._levels, self._coverage = levels, coverage
+    def __init__(
+        self, levels: Sequence[_Area], coverage: Coverage, distant: bool, trims: bool
+    ) -> None:
+        """If it `trims`, a tile at a level's edge is cut down to what it has to cover."""
+        self._levels, self._coverage, self._trims = levels, coverage, trims
         self._total = sum(level.width * level.height for level in levels)
         slow = min(max(self._total / _DISTANT_RATE, SWEEP_SECONDS), _LONGEST_SWEEP)
         self.seconds = slow if distant else SWEEP_SECONDS
@@ -53,12 +60,13 @@ class Sweep:
         if self.owed <= 0:
             return None
         shapes = sorted(self._coverage.tile_shapes, key=self._efficiency, reverse=True)
-        shape = next((shape for shape in shapes if affordable(shape, self._waiting[0].scale)), None)
+        scale = self._waiting[0].scale
+        shape = next((shape for shape in shapes if affordable(self._trimmed(shape), scale)), None)
         if shape is None or (
             thrifty and self._efficiency(shape) < _WASTEFUL * self._efficiency(shapes[0])
         ):
             return None
-        left, top, width, height, scale = self._waiting.popleft()
+        shape, (left, top, width, height, _) = self._trimmed(shape), self._waiting.popleft()
         across, down = (side - self._coverage.overlap for side in shape)
         if height > down:
             self._waiting.appendleft(_Area(left, top + down, width, height - down, scale))
@@ -82,7 +90,7 @@ class Sweep:
 
     def whole(self) -> list[Tile]:
         """The tiles of one sweep, where any can be afforded."""
-        fresh = Sweep(self._levels, self._coverage, distant=False)
+        fresh = Sweep(self._levels, self._coverage, False, self._trims)
         return list(iter(lambda: fresh.take(lambda shape, scale: True), None))
 
     def _efficiency(self, shape: Shape) -> float:
@@ -90,14 +98,31 @@ class Sweep:
         _, _, width, height, _ = self._waiting[0]
         across = math.ceil(width / (shape[0] - self._coverage.overlap))
         down = math.ceil(height / (shape[1] - self._coverage.overlap))
-        return width * height / (across * down * shape[0] * shape[1])
+        overlap, tiles = self._coverage.overlap, across * down
+        if not self._trims:
+            return width * height / (tiles * shape[0] * shape[1])
+        pixels = (width + across * overlap) * (height + down * overlap)
+        return width * height / (pixels + tiles * _PIXELS_PER_CALL)
+
+    def _trimmed(self, shape: Shape) -> Shape:
+        if not self._trims:
+            return shape
+        _, _, width, height, _ = self._waiting[0]
+        overlap = self._coverage.overlap
+        across, down = (math.ceil((x + overlap) / _GRAIN) * _GRAIN for x in (width, height))
+        return min(shape[0], across), min(shape[1], down)
 
 
 class Search:
     """The pyramid of one frame size. Distant heads wait for near ones, so are given up first."""
 
     def __init__(
-        self, width: int, height: int, coverage: Coverage, min_size: float | None = None
+        self,
+        width: int,
+        height: int,
+        coverage: Coverage,
+        min_size: float | None = None,
+        trims: bool = False,
     ) -> None:
         scale = max((min_size or 0) / coverage.smallest_head, 1.0)
         levels: list[_Area] = []
@@ -109,8 +134,8 @@ class Search:
             scale *= coverage.level_ratio
         near = [x for x in levels if x.scale * coverage.smallest_head >= _DISTANT_HEAD]
         self._smallest_head = coverage.smallest_head
-        self.near = Sweep(near, coverage, distant=False)
-        self.distant = Sweep(levels[len(near) :], coverage, distant=True)
+        self.near = Sweep(near, coverage, False, trims)
+        self.distant = Sweep(levels[len(near) :], coverage, True, trims)
 
     def advance(self, seconds: float) -> None:
         self.near.advance(seconds)

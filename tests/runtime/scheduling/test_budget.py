@@ -212,12 +212,12 @@ def test_the_choice_is_near_the_best_of_all_choices(count):
     assert max(gaps) <= 0.21
 
 
-@given(st.integers(1, 900), st.integers(1, 600), st.randoms(use_true_random=False))
-def test_a_sweep_covers_every_level_whatever_tiles_it_can_afford(width, height, random):
-    sweep, seen = Search(width, height, COVERAGE), {}
+@given(st.integers(1, 900), st.integers(1, 600), st.randoms(use_true_random=False), st.booleans())
+def test_a_sweep_covers_every_level_whatever_tiles_it_can_afford(width, height, random, trims):
+    sweep, seen = Search(width, height, COVERAGE, None, trims), {}
     while True:
         largest = random.randrange(len(TILE_SHAPES))
-        tile = sweep.take(lambda shape, step, n=largest: TILE_SHAPES.index(shape) <= n)
+        tile = sweep.take(lambda shape, step, n=largest: all(np.less_equal(shape, TILE_SHAPES[n])))
         if tile is None:
             break
         size = (max(int(side / tile.scale) - OVERLAP, 1) for side in (height, width))

@@ -4,6 +4,7 @@ import gc
 import re
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -141,7 +142,7 @@ def test_fov_adds_the_camera_pose_and_bearing():
     assert face.to_record()["bearing"]["azimuth"] == round(face.camera.azimuth, 2)
 
 
-def test_every_size_is_warm_before_the_first_frame(monkeypatch):
+def test_every_size_is_warm_before_the_first_frame_where_a_new_one_would_stall(monkeypatch):
     from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
 
     shapes, run = Counter(), OnnxRuntimeRunner.__call__
@@ -151,6 +152,8 @@ def test_every_size_is_warm_before_the_first_frame(monkeypatch):
         lambda self, batch: shapes.update([batch.shape]) or run(self, batch),
     )
     tracker = HeadTracker()
+    tracker.rig.detector.takes_any_shape = False  # as on a GPU
+    tracker.rig.costs = replace(tracker.rig.costs, batch_saving=None)
     warm = set(shapes)
     for budget, frame in enumerate(
         [scene(crowd(5, 0)), scene([Square(99, 99, 30)], (333, 201))] * 3
