@@ -50,7 +50,7 @@ class Tally:
 
 def main(
     wider: Path,
-    detector: str = "detector",
+    detector: str | None = None,
     model: list[str] | None = None,
     yunet: Annotated[Path | None, typer.Option(help="Compare with this YuNet file.")] = None,
     every: Annotated[int, typer.Option(min=1, help="Take one photo in this many.")] = 1,

@@ -1,5 +1,6 @@
 """A frame's cost and the angles' jitter, beside YuNet and opentrack run on every frame."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -12,7 +13,7 @@ import typer
 
 from cbof.benchmarks.papers.report import table
 from cbof.benchmarks.support.footage import Footage
-from cbof.benchmarks.support.peers import OpenTrack
+from cbof.benchmarks.support.peers import FaceMesh, OpenTrack
 from cbof.benchmarks.support.scenes import crowd, scene
 from cbof.benchmarks.support.timing import hardware
 from cbof.benchmarks.support.yunet import WholeFrameYuNet
@@ -92,8 +93,11 @@ def main(
     opentrack: Path,
     videos: Annotated[list[Path] | None, typer.Argument()] = None,
     frames: Annotated[int, typer.Option(min=2 * _SETTLING)] = 300,
+    mediapipe: Annotated[bool, typer.Option(help="Add its face mesh, on one core.")] = False,
 ) -> None:
     cv2.setNumThreads(1)
+    if mediapipe:  # it has no setting for its threads
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     detector, poser, rows = WholeFrameYuNet(yunet, threshold=0.6), OpenTrack(opentrack), []
 
     def theirs(image: Image) -> Quaternion | None:
@@ -107,11 +111,13 @@ def main(
             faces = tracker(image).faces
             return faces[0].quaternion if faces else None
 
-        (cost, shake), (their_cost, their_shake) = compare([ours, theirs], footage)
+        pipelines: list[Pipeline] = [ours, theirs, *([FaceMesh()] if mediapipe else [])]
+        (cost, shake), (their_cost, their_shake), *mesh = compare(pipelines, footage)
         height, width = footage[0].shape[:2]
-        figures = (cost, their_cost, their_cost / cost, shake, their_shake)
+        figures = (cost, their_cost, their_cost / cost, shake, their_shake, *sum(mesh, ()))
         rows.append([f"{name}, {width} × {height}, {fps:.0f} fps", *(f"{x:.2f}" for x in figures)])
     header = ["Footage", "Ours, ms", "Theirs", "Ratio", "Our jitter, °", "Theirs"]
+    header += ["MediaPipe, ms", "Its jitter"] * mediapipe
     print(table(hardware(), header, rows))
     print(_crowd_in_half_their_time(theirs, frames))
 

@@ -8,8 +8,9 @@ from cbof.export.int8 import export_int8
 from cbof.model.training.checkpoint import checkpoint_file
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike
+from cbof.runtime.inference.bundled import is_bundled
 from cbof.runtime.inference.metadata import ERROR_UNITS
-from cbof.runtime.inference.model_file import bundled_models, describe
+from cbof.runtime.inference.model_file import describe
 
 _log = logging.getLogger("cbof")
 
@@ -27,7 +28,7 @@ def export_file(
         raise CbofError(f"precision is fp32 or int8, not {precision!r}")
     if (precision == "int8") != (calibration is not None):
         raise CbofError("--precision int8 and --calibration DATA go together")
-    beside = Path(checkpoint) if checkpoint in bundled_models() else checkpoint_file(checkpoint)
+    beside = Path(checkpoint) if is_bundled(checkpoint) else checkpoint_file(checkpoint)
     out = Path(out or beside.with_suffix(".int8" * bool(calibration) + ".plain" * plain + ".onnx"))
     if not calibration:
         difference = export(checkpoint, out, plain)

@@ -15,7 +15,8 @@ from onnx import numpy_helper
 
 from cbof.benchmarks.papers.report import table
 from cbof.runtime.inference.backends.trt.graph import dequantised
-from cbof.runtime.inference.model_file import bundled_models, describe, input_shapes, model_path
+from cbof.runtime.inference.bundled import bundled_models
+from cbof.runtime.inference.model_file import describe, input_shapes, model_path
 
 _HERE = Path(__file__).resolve().parent
 _KERNELS = _HERE.parents[1] / "runtime" / "kernels"

@@ -16,7 +16,7 @@ from cbof.runtime.images import read_photo
 from cbof.runtime.results import Face, Result
 from cbof.runtime.tracking.tracker import HeadTracker
 
-_IN_VIEW, _MATCH = 0.6, 0.3  # the share of a head that shows, and an IoU
+IN_VIEW, _MATCH = 0.6, 0.3  # the share of a head that shows, and an IoU
 _OFF_CENTRE = 15  # degrees
 
 
@@ -33,11 +33,11 @@ def play(tracker: HeadTracker, clip: Clip) -> list[Frame]:
     for path, attitude, people in zip(*clip, strict=True):
         result = tracker(read_photo(path), attitude=attitude)
         result.image = result.image[:0].copy()
-        frames.append(Frame(result, people, _matched(result.faces, people)))
+        frames.append(Frame(result, people, matched(result.faces, people)))
     return frames
 
 
-def _matched(faces: list[Face], people: list[Truth]) -> dict[int, Face]:
+def matched(faces: list[Face], people: list[Truth]) -> dict[int, Face]:
     """Of two heads in line, the one that shows."""
     ious = np.array(
         [[Square(*x[:3]).iou(Square.around(y.head_box)) for y in faces] for x in people]
@@ -51,7 +51,7 @@ def identity_counts(frames: Sequence[Frame]) -> Counter[str]:
     """For IDF1 (Ristani et al. 2016) and id switches. Heads that hardly show are left out."""
     counts, history = Counter[str](), dict[int, list[int]]()
     for result, people, faces in frames:
-        in_view = {who for who, truth in enumerate(people) if truth.shown >= _IN_VIEW}
+        in_view = {who for who, truth in enumerate(people) if truth.shown >= IN_VIEW}
         counts.update(true=len(in_view), reported=len(result.faces) - len(faces.keys() - in_view))
         for who in in_view & faces.keys():
             history.setdefault(who, []).append(faces[who].id)
@@ -66,9 +66,9 @@ def subject_counts(frames: Sequence[Frame]) -> Counter[str]:
     counts = Counter[str]()
     for result, people, faces in frames:
         right = result.subject is not None and faces.get(0) is result.subject
-        others = [face for who, face in faces.items() if who and people[who].shown >= _IN_VIEW]
+        others = [face for who, face in faces.items() if who and people[who].shown >= IN_VIEW]
         counts["wrong"] += any(face is result.subject for face in others)
-        if people[0].shown >= _IN_VIEW:
+        if people[0].shown >= IN_VIEW:
             counts.update(shown=1, found=0 in faces, right=right)
     counts["kept"] = (
         sum(x.faces.get(0, 0) is x.result.subject for x in frames[-2 * FPS :]) > FPS / 2
@@ -102,7 +102,7 @@ def _geometry(frames: Sequence[Frame]) -> str:
         )
         for x in frames
         for who, face in x.faces.items()
-        if x.people[who].shown >= _IN_VIEW and face.bearing
+        if x.people[who].shown >= IN_VIEW and face.bearing
     ]
     heading, true_heading, distance, true_distance, azimuth = np.array(pairs, float).T
     misses, ratios, rows = angle_errors(heading, true_heading), distance / true_distance - 1, []

@@ -22,7 +22,7 @@ def main(
         tuple[Path, Path] | None, typer.Option(help="Its CSV, and the folder that that lists.")
     ] = None,
     model: list[str] | None = None,
-    detector: str = "detector",
+    detector: str | None = None,
 ) -> None:
     cv2.setNumThreads(1)
     tracker = HeadTracker(model=model or None, detector=detector, fps=15)

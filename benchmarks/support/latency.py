@@ -15,10 +15,10 @@ from cbof.benchmarks.support.scenes import scene
 from cbof.benchmarks.support.timing import take_turns
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
+from cbof.runtime.inference.bundled import bundled_path
 from cbof.runtime.inference.coverage import Tile
 from cbof.runtime.inference.detector import open_detector
 from cbof.runtime.inference.metadata import ERROR_MEASURES
-from cbof.runtime.inference.model_file import bundled_path
 from cbof.runtime.tracking.search.pyramid import Search
 
 _CALLS_IN_A_TURN = 20

@@ -12,8 +12,9 @@ from cbof.model.data.splits import Item
 from cbof.model.layers.blocks import as_batch
 from cbof.model.training.checkpoint import BEST, Checkpoint
 from cbof.runtime.images import Floats
+from cbof.runtime.inference.bundled import is_bundled
 from cbof.runtime.inference.metadata import Metadata, Rung
-from cbof.runtime.inference.model_file import Model, is_bundled
+from cbof.runtime.inference.model_file import Model
 
 Infer = Callable[[Floats], Floats]  # from a batch to its answers
 

@@ -23,8 +23,8 @@ from cbof.model.training.trainer import Trainer
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike
 from cbof.runtime.geometry.rotation import AngleOrder
+from cbof.runtime.inference.bundled import is_bundled
 from cbof.runtime.inference.metadata import ERROR_UNITS, Rung, Task
-from cbof.runtime.inference.model_file import is_bundled
 
 _log = logging.getLogger("cbof")
 

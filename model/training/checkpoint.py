@@ -18,8 +18,8 @@ from cbof.model.networks.photo_net import PhotoNet
 from cbof.model.tdp.network import TdpNet
 from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.files import PathLike, existing_file, write_atomically
+from cbof.runtime.inference.bundled import full_name, is_bundled
 from cbof.runtime.inference.metadata import Metadata
-from cbof.runtime.inference.model_file import is_bundled
 
 BEST, LAST = "best.safetensors", "last.safetensors"
 _NETWORK = "network."
@@ -81,7 +81,8 @@ class Checkpoint:
 
 def checkpoint_file(path: PathLike) -> Path:
     if is_bundled(path):
-        return Path(str(resources.files("cbof.model") / "weights" / f"{path}.safetensors"))
+        weights = resources.files("cbof.model") / "weights"
+        return Path(str(weights / f"{full_name(path)}.safetensors"))
     return existing_file(Path(path) / BEST if Path(path).is_dir() else path, "checkpoint")
 
 

@@ -12,10 +12,11 @@ from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import head_of
 from cbof.runtime.geometry.rotation import IDENTITY
 from cbof.runtime.images import Image, to_colour
+from cbof.runtime.inference.bundled import bundled_path
 from cbof.runtime.inference.cells import Detection, decode
 from cbof.runtime.inference.coverage import FACE_COVERAGE, Coverage, Tile
 from cbof.runtime.inference.metadata import METADATA_KEY, NOT_STATED
-from cbof.runtime.inference.model_file import Model, bundled_path, model_path, open_onnx
+from cbof.runtime.inference.model_file import Model, model_path, open_onnx
 
 
 class Detector(Protocol):
@@ -29,7 +30,7 @@ class Detector(Protocol):
 
 
 def open_detector(detector: PathLike, threads: int, backend: str) -> Detector:
-    if (path := model_path(detector)) != bundled_path("detector"):
+    if (path := model_path(detector)) != bundled_path(path.stem):
         foreign = open_onnx(path, threads)
         if METADATA_KEY not in foreign.properties:
             if "obj_8" not in foreign.outputs:

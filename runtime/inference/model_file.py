@@ -3,7 +3,6 @@
 import re
 import zlib
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from cbof.runtime.inference.backends import InputShape
 from cbof.runtime.inference.backends.agreement import INT8_TOLERANCE, TOLERANCE, disagreement
 from cbof.runtime.inference.backends.choice import open_backend
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner, library
+from cbof.runtime.inference.bundled import bundled_models, bundled_path, is_bundled
 from cbof.runtime.inference.metadata import METADATA_KEY, NOT_STATED, PHOTO_TASKS, Metadata, Task
 from cbof.runtime.inference.weights_checksum import weights_checksum
 from cbof.runtime.limits import MAX_THREADS
@@ -23,30 +23,6 @@ from cbof.runtime.native import kernel_path
 _LARGEST_FILE = 2**31  # protobuf's own limit
 # How protobuf opens our metadata: its field's tag and length, then its key's.
 _METADATA_START = re.compile(rb"\x72[\x80-\xff]*[\x00-\x7f]\x0a\x04" + METADATA_KEY.encode())
-_BUNDLED = resources.files("cbof.runtime") / "models"
-
-
-def bundled_models() -> list[str]:
-    """The names that stand for a model's path. A head model's begins "head", a face's "pose"."""
-    return sorted(
-        Path(file.name).stem for file in _BUNDLED.iterdir() if file.name.endswith(".onnx")
-    )
-
-
-def bundled_path(name: str) -> Path:
-    return Path(str(_BUNDLED / f"{name}.onnx"))
-
-
-def is_bundled(model: PathLike) -> bool:
-    """The one test of a name, for model files and checkpoints. `./pose` is never bundled."""
-    if model not in bundled_models():
-        return False
-    if any(Path(model).glob("*.safetensors")):
-        raise CbofError(
-            f"{model} is both a bundled model and a run in this folder: write ./{model} for the "
-            "run, or work from another folder for the bundled one"
-        )
-    return True
 
 
 def model_name(path: Path) -> str:
@@ -56,7 +32,7 @@ def model_name(path: Path) -> str:
 
 def model_path(model: PathLike) -> Path:
     if is_bundled(model):
-        return bundled_path(str(model))
+        return bundled_path(model)
     if not Path(model).suffix and not Path(model).exists():
         raise CbofError(
             f"model {model} is neither a file nor one of: {', '.join(bundled_models())}"

@@ -16,11 +16,11 @@ from cbof.runtime.geometry.camera import Lens
 from cbof.runtime.geometry.optics import Optics
 from cbof.runtime.geometry.rotation import AngleOrder, Quaternion
 from cbof.runtime.images import Image, as_frame
+from cbof.runtime.inference.bundled import default_detector, default_models
 from cbof.runtime.inference.detector import open_detector
 from cbof.runtime.inference.estimator import PoseEstimator
 from cbof.runtime.inference.given_boxes import as_boxes
 from cbof.runtime.inference.metadata import joined_terms
-from cbof.runtime.inference.model_file import bundled_models, bundled_path
 from cbof.runtime.inference.observation import probability
 from cbof.runtime.limits import MAX_FACES, MAX_FRAME_SIDE
 from cbof.runtime.results import Face, Result
@@ -43,9 +43,10 @@ class HeadTracker(Budgeted):
 
     `budget` is the same as text: "5ms", or "15%" of the frame period. With neither, it spends
     what buys accuracy and no more. `fps` is the rate of frames given by calling the tracker.
-    `model` is one or several, in place of all the bundled ones. `min_size` is the height in pixels
-    of the smallest head to search for. `fov`, or a calibration file as `camera`, adds bearing and
-    distance. `subject` is locked as by `lock`. One tracker serves one stream at a time.
+    `model` is one or several, in place of the bundled ladder; "open" brings its own detector.
+    `min_size` is the height in pixels of the smallest head to search for. `fov`, or a calibration
+    file as `camera`, adds bearing and distance. `subject` is locked as by `lock`. One tracker
+    serves one stream at a time.
     """
 
     def __init__(
@@ -77,14 +78,12 @@ class HeadTracker(Budgeted):
         if min_size is not None and not 0 < min_size <= MAX_FRAME_SIDE:
             raise CbofError(f"min size is a head's height in pixels, above zero, not {min_size}")
         if model is None:
-            model = [
-                bundled_path(name) for name in bundled_models() if name.startswith(("head", "pose"))
-            ]
+            model = default_models()
         models = [model] if isinstance(model, str | os.PathLike) else model
         if not models:
             raise CbofError("model is an empty list: name one, or leave it out")
         estimators = [PoseEstimator(name, threads, backend, angles) for name in models]
-        finder = open_detector(detector or bundled_path("detector"), threads, backend)
+        finder = open_detector(detector or default_detector(models), threads, backend)
         self.rig, self._order = Rig(Networks(estimators, resolution), finder, perf_counter), angles
         self.terms = joined_terms([*(x.model.metadata.terms for x in estimators), finder.terms])
         self._new_pipeline = partial(Pipeline, self.rig, max_faces, smooth, min_size)

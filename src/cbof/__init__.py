@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from cbof.model.tasks.verbs import evaluate as evaluate
     from cbof.model.tasks.verbs import train as train
     from cbof.runtime.errors import CbofError
+    from cbof.runtime.inference.bundled import bundled_models
     from cbof.runtime.inference.classifier import Classifier
     from cbof.runtime.inference.estimator import Pose, PoseEstimator
-    from cbof.runtime.inference.model_file import bundled_models
     from cbof.runtime.results import Face, Prediction, Result
     from cbof.runtime.tracking.tracker import HeadTracker
 
@@ -39,7 +39,7 @@ _HOMES = {
     "Pose": "inference.estimator",
     "PoseEstimator": "inference.estimator",
     "Result": "results",
-    "bundled_models": "inference.model_file",
+    "bundled_models": "inference.bundled",
 }
 
 if not TYPE_CHECKING:

@@ -7,8 +7,9 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from cbof.benchmarks import poolings, robustness
+from cbof.benchmarks import poolings, robustness, validation
 from cbof.benchmarks.detection import Tally
+from cbof.benchmarks.support.contestants import Entry, open_contestants
 from cbof.benchmarks.support.yunet import WholeFrameYuNet
 from cbof.benchmarks.whole_frame import jitter
 from cbof.model.data.published.wider import read_wider
@@ -78,9 +79,53 @@ def test_yunets_cells_become_squares_in_the_frame(tmp_path):
     assert (*square, score) == pytest.approx((*Square.below_forehead((304, 120, 368, 216)), 0.8))
 
 
-def test_every_pooling_trains_and_is_tested_at_unseen_sizes(poses, tmp_path, capsys):
-    poolings.main(poses, poses, tmp_path, width=8, epochs=1, seeds=1)
+def test_every_pooling_trains_and_is_tested_at_unseen_sizes(renders, tmp_path, capsys):
+    poolings.main(renders / "heads", tmp_path, width=8, epochs=1)
     rows = cells(capsys.readouterr().out)
     assert [row[0] for row in rows] == list(poolings.ROWS)
     assert len({tuple(row[1:]) for row in rows}) == len(rows)
-    assert all(3 < float(error) < 10 for row in rows for error in row[2:])  # zero would score 6.8
+    assert all(10 < float(error) < 150 for row in rows for error in row[2:])
+
+
+def test_landmarks_fit_best_at_the_true_pose():
+    random = np.random.default_rng(0)
+    shape, angles = random.normal(0, 20, (21, 3)), random.uniform(-60, 60, (40, 3)).tolist()
+    points = np.array(
+        [shape @ validation.projection(x).T + random.normal(60, 5, 2) for x in angles]
+    )
+    points[random.random((40, 21)) < 0.2] = np.nan
+    found = validation.mean_shape(angles, points)
+    for true, marked in zip(angles, points, strict=True):
+        assert validation.misfit(found, true, marked) < 0.05
+        assert validation.misfit(found, np.add(true, [5, 0, 0]), marked) > 0.5
+
+
+def constant_model(path, side, **answers):
+    values = {name: numpy_helper.from_array(np.float32(x)) for name, x in answers.items()}
+    graph = helper.make_graph(
+        [helper.make_node("Constant", [], [name], value=x) for name, x in values.items()],
+        "peer",
+        [helper.make_tensor_value_info("input", TensorProto.FLOAT, [1, 3, side, side])],
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in answers],
+    )
+    opsets = [helper.make_opsetid("", 18)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
+    return str(path)
+
+
+COS, SIN = np.cos(np.radians(30)), np.sin(np.radians(30))
+
+
+@pytest.mark.parametrize(
+    ("name", "side", "answers", "angles"),
+    [
+        ("Lightweight_HPE", 224, {"roll": [3], "yaw": [1], "pitch": [2]}, (1, 2, 3)),
+        ("3DDFA_mb05", 120, {"out": [[COS, 0, -SIN, 9, 0, 1, 0, 9]]}, (30, 0, 0)),
+        ("any", 60, {"angle_y_fc": [[30]], "angle_p_fc": [[0]], "angle_r_fc": [[0]]}, (-30, 0, 0)),
+    ],
+)
+def test_a_peers_answer_is_read_in_our_convention(tmp_path, name, side, answers, angles):
+    path = constant_model(tmp_path / f"{name}.onnx", side, **answers)
+    (peer,) = open_contestants(Entry(path, "auto", 1), ())
+    found = peer.angles(np.zeros((200, 200, 3), np.uint8), (50, 50, 150, 150))
+    assert found == pytest.approx(angles, abs=1e-4)

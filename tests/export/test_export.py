@@ -11,7 +11,8 @@ import torch
 from cbof import CbofError, PoseEstimator
 from cbof.export import export, exporter
 from cbof.model.training.checkpoint import BEST, Checkpoint
-from cbof.runtime.inference.model_file import Model, bundled_models, model_path
+from cbof.runtime.inference.bundled import bundled_models
+from cbof.runtime.inference.model_file import Model, model_path
 from support.tools import ROOT, assert_refused, cbof
 
 SHAPES = [(1, 1, 32, 32), (3, 1, 53, 71), (2, 1, 96, 17)]

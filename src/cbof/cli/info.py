@@ -15,8 +15,9 @@ from typer import Argument, Option
 
 from cbof.runtime.errors import TENSORRT_CURE, CbofError, first_line, import_cure, install_line
 from cbof.runtime.inference.backends.onnx_runtime import library
+from cbof.runtime.inference.bundled import bundled_models
 from cbof.runtime.inference.metadata import ERROR_UNITS
-from cbof.runtime.inference.model_file import Model, bundled_models
+from cbof.runtime.inference.model_file import Model
 from cbof.runtime.native import kernel_path, kernel_paths
 from cbof.runtime.platform import device, jetson
 

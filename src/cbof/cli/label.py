@@ -10,6 +10,7 @@ from typer import Argument, Option
 from cbof.cli.common import progress_bar, say
 from cbof.cli.run import BackendOption, DetectorOption, MinSizeOption, ModelOption, ThreadsOption
 from cbof.model.labelling.footage import SetWriter, find_footage
+from cbof.runtime.inference.bundled import OPEN, full_name
 from cbof.runtime.tracking.tracker import HeadTracker
 
 
@@ -47,4 +48,5 @@ def label(
         say("Training needs a second clip to validate on: label two or more together.")
     heads, scenes = (shlex.quote(str(out / name)) for name in ("heads", "scenes"))
     say(f"Look over {out / 'sheets'}, and delete the rows that are wrong.")
-    say(f"Next: cbof train {heads} --scenes {scenes} --init head-large")
+    start = OPEN if full_name(OPEN) in map(full_name, model or ()) else "head-large"
+    say(f"Next: cbof train {heads} --scenes {scenes} --init {start}")

@@ -14,9 +14,10 @@ from cbof.cli.common import Angles, OverwriteOption
 from cbof.cli.delivery import deliver
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import check_outputs
+from cbof.runtime.inference.bundled import is_bundled
 from cbof.runtime.inference.classifier import Classifier
 from cbof.runtime.inference.metadata import PHOTO_TASKS
-from cbof.runtime.inference.model_file import bundled_models, describe, model_path
+from cbof.runtime.inference.model_file import describe, model_path
 from cbof.runtime.limits import MAX_FACES
 from cbof.runtime.sinks import Sink
 from cbof.runtime.sinks.records import RecordWriter
@@ -32,7 +33,7 @@ BudgetOption = Annotated[
 ]
 ModelOption = Annotated[
     list[str] | None,
-    Option(help="A bundled name or a file. May be repeated. Default: every bundled model."),
+    Option(help="A bundled name, open, or a file. May be repeated. Default: all but open."),
 ]
 DetectorOption = Annotated[
     str | None, Option(help="One of ours, or a YuNet file. Default: the bundled one.")
@@ -141,8 +142,8 @@ def open_processor(
     models: list[str] | None, for_heads: dict[str, Any] | None = None, **options: Any
 ) -> HeadTracker | Classifier:
     """Whichever runs these models."""
-    model, *others = models or bundled_models()
-    if not models or others or model in bundled_models() or describe(model).task not in PHOTO_TASKS:
+    model, *others = models or [""]
+    if not models or others or is_bundled(model) or describe(model).task not in PHOTO_TASKS:
         return HeadTracker(model=models or None, **options, **for_heads or {})
     for name in for_heads or ():
         raise CbofError(f"--{name.replace('_', '-')} is for pose, and {model} is not a pose model")

@@ -14,8 +14,8 @@ from typer import Argument, BadParameter, Option
 from cbof.cli.common import progress_bar
 from cbof.model.tasks.options import OPTIONS
 from cbof.model.training.config import DATA, about
+from cbof.runtime.inference.bundled import OPEN, bundled_models
 from cbof.runtime.inference.metadata import Task
-from cbof.runtime.inference.model_file import bundled_models
 
 _MACHINE = "Machine"
 
@@ -56,7 +56,7 @@ def train(
 
     options |= {"task": task, "device": device, "precision": precision, "threads": threads}
     best = verbs.train(data, progress=partial(progress_bar, "Training"), **options)
-    name = f"./{best.parent}" if str(best.parent) in bundled_models() else str(best.parent)
+    name = f"./{best.parent}" if str(best.parent) in (OPEN, *bundled_models()) else str(best.parent)
     logging.getLogger("cbof").info("Saved %s\nNext: cbof export %s", best, shlex.quote(name))
 
 

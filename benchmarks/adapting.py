@@ -1,0 +1,110 @@
+"""What labelling one's own footage, and fine-tuning on it, gains on a scene unlike the training's.
+
+The scene is the rendered crossings in falling snow, which no bundled model has met. The footage
+shows the validation people, and the test shows others. Training reads none of the exact labels.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from random import Random
+from typing import Annotated
+
+import cv2
+import numpy as np
+import typer
+from numpy.typing import NDArray
+
+import cbof
+from cbof.benchmarks.following.crossings import FOV, FPS, Clip, rendered
+from cbof.benchmarks.following.identities import IN_VIEW, matched
+from cbof.benchmarks.papers.report import table
+from cbof.model.data.metrics import angle_errors
+from cbof.model.labelling.footage import SetWriter
+from cbof.runtime.images import Image, read_photo
+from cbof.runtime.tracking.tracker import HeadTracker
+
+_FLAKES, _EVERY = 2200, 5  # in a frame; and one test frame in this many
+
+
+def in_snow(frame: Image, random: Random) -> Image:
+    height, width = frame.shape[:2]
+    flakes = np.zeros((height, width), np.uint8)
+    for _ in range(_FLAKES):
+        x, y, fall = random.randrange(width), random.randrange(height), random.randint(2, 9)
+        shade, thickness = random.randint(130, 255), random.choice((1, 1, 2))
+        cv2.line(flakes, (x, y), (x + fall // 3, y + fall), shade, thickness, cv2.LINE_AA)
+    cover = cv2.GaussianBlur(flakes, (0, 0), 0.6).astype(np.float32) / 255
+    return cv2.blendLinear(np.full_like(frame, 240), frame, cover, 1 - cover)
+
+
+def _frames(clip: Clip, every: int = 1) -> Iterator[Image]:
+    for path in clip.frames[::every]:
+        yield in_snow(read_photo(path), Random(f"{path.parent.name}/{path.name}"))
+
+
+def _footage(clip: Clip, path: Path) -> Path:
+    size = read_photo(clip.frames[0]).shape[1::-1]
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), FPS, size)
+    for frame in _frames(clip):
+        video.write(frame)
+    video.release()
+    return path
+
+
+def _scores(tracker: HeadTracker, clips: Sequence[Clip]) -> tuple[NDArray[np.float64], float]:
+    """Each head's error in heading, or NaN if it was missed; and the false alarms a frame."""
+    frames = []
+    for clip in clips:
+        parts = _frames(clip, _EVERY), clip.attitudes[::_EVERY], clip.people[::_EVERY]
+        for image, attitude, people in zip(*parts, strict=True):
+            faces = tracker.photo(image, attitude=attitude).faces
+            found = matched(faces, people)
+            errors = [
+                float(angle_errors(found[who].heading or 0, x.heading)) if who in found else np.nan
+                for who, x in enumerate(people)
+                if x.shown >= IN_VIEW
+            ]
+            frames.append((errors, len(faces) - len(found)))
+    each, alarms = zip(*frames, strict=True)
+    return np.concatenate(each), float(np.mean(alarms))
+
+
+def main(
+    avatars: Path,
+    out: Annotated[Path, typer.Option(help="A new folder.")] = Path("runs/adapting"),
+    cache: Annotated[Path, typer.Option(help="For the rendered scenes.")] = Path("crossings"),
+    scenes: Annotated[int, typer.Option(min=2, help="Of footage, and as many to test.")] = 6,
+) -> None:
+    cv2.setNumThreads(1)
+    own, test = (
+        [rendered(avatars, split, seed, cache) for seed in range(scenes)]
+        for split in ("val", "test")
+    )
+    out.mkdir(parents=True)
+    videos = [_footage(clip, out / f"{number}.avi") for number, clip in enumerate(own)]
+    tally = SetWriter(HeadTracker(smooth=False), out / "set").label(videos)
+    heads, marked = out / "set" / "heads", out / "set" / "scenes"
+    head = cbof.export(cbof.train(heads, out / "head", scenes=marked, init="head-large"))
+    detector = cbof.export(cbof.train(marked, out / "detector", init="detector", epochs=5))
+    scores = {
+        name: _scores(HeadTracker(model=model, detector=finder, fov=FOV), test)
+        for name, model, finder in (
+            ("`head-large` and `detector`", "head-large", None),
+            ("with the head model fine-tuned", head, None),
+            ("with both fine-tuned", head, detector),
+        )
+    }
+    by_all = np.all([np.isfinite(errors) for errors, _ in scores.values()], 0)
+    rows = [
+        [name, f"{np.isfinite(x).mean():.1%}", f"{alarms:.2f}", f"{x[by_all].mean():.1f}°"]
+        for name, (x, alarms) in scores.items()
+    ]
+    header = ["", "Found", "False alarms a frame", "Heading error, of heads that all find"]
+    title = (
+        f"{tally.frames} frames with {tally.posed} poses were labelled; {len(by_all)} test heads"
+    )
+    print(table(title, header, rows))
+
+
+if __name__ == "__main__":
+    typer.run(main)
