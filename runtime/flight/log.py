@@ -69,6 +69,8 @@ def _sample(record: dict[str, Any]) -> Sample:
     wanted = record.get("subject", faces[0]["id"] if faces else None)
     subject = next((x for x in faces if x["id"] == wanted), {} if "faces" in record else record)
     values = record["time"], record["latency_ms"], record.get("budget_ms"), len(faces)
+    if not math.isfinite(float(values[0]) + float(values[1])):
+        raise ValueError("a record has a time and a latency")
     numbers = (*values, *(subject.get(name) for name in _SUBJECTS))
     return Sample(*(math.nan if x is None else float(x) for x in numbers))
 

@@ -43,7 +43,8 @@ def read_calibration(path: PathLike) -> Lens:
         raise CbofError(f"calibration {path} is not UTF-8 text") from error
     except (ValueError, yaml.YAMLError, ElementTree.ParseError, RecursionError) as error:
         line = getattr(getattr(error, "problem_mark", None), "line", None)
-        cause = first_line(error) + ("" if line is None else f", at line {line + 1}")
+        cause = getattr(error, "problem", None) or first_line(error)
+        cause += "" if line is None else f", at line {line + 1}"
         raise CbofError(f"calibration {path} cannot be used: {cause}") from error
 
 
