@@ -24,7 +24,7 @@ def main(
     heads: Annotated[Path, typer.Argument(help="Those of `cbof synth`.")],
     out: Path = Path("runs/poolings"),
     width: int = 32,
-    epochs: int = 30,
+    epochs: int = 24,
 ) -> None:
     cv2.setNumThreads(1)
     data, rows = read_data(heads, "head"), []

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from cbof import HeadTracker
 from cbof.benchmarks.heads import clips, hovers, photos
 from cbof.model.data.layouts import read_data
 from cbof.runtime.geometry import rotation
@@ -41,3 +42,8 @@ def test_the_clips_from_a_raised_camera(tracker, data, clip):
 def test_flowers_hold_no_track(tracker, data):
     flowers = sorted((data / "flower17" / "jpg").glob("*.jpg"))[::10]
     assert sum(hovers.ends_with_a_track(tracker, read_photo(path)) for path in flowers) <= 2
+
+
+def test_the_open_models_on_pedestrians(pedestrians):
+    found, errors = photos.measure(HeadTracker(model="open"), pedestrians)
+    assert found.mean() >= 0.7 and errors.yaw.mean() <= 24

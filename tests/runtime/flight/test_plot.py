@@ -75,3 +75,10 @@ def test_another_file_is_named(tmp_path, text):
     (path := tmp_path / "log.jsonl").write_text(text)
     with pytest.raises(CbofError, match="no record"):
         read_log(path)
+
+
+@pytest.mark.parametrize("time", ["NaN", "Infinity", "null"])
+def test_a_record_with_no_time_is_passed_over(tmp_path, time):
+    lines = [f'{{"time": {x}, "latency_ms": 1, "faces": []}}' for x in (0, time, 2)]
+    (path := tmp_path / "flight.jsonl").write_text("\n".join(lines))
+    assert [x.time for x in read_log(path)] == [0, 2]

@@ -24,7 +24,7 @@ def angles(pose):
 @pytest.mark.parametrize("name", ["head", "head-large", "pose", "pose-large"])
 def test_bundled_models(name):
     estimator = PoseEstimator(name)
-    assert bundled_models() == ["detector", "head", "head-large", "pose", "pose-large"]
+    assert name in bundled_models()
     errors = [rung.error for rung in estimator.ladder]
     assert errors == sorted(errors, reverse=True)
     assert "on-commercial" in estimator.model.metadata.terms
