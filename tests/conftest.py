@@ -45,6 +45,7 @@ def _tracker():
 @pytest.fixture
 def tracker(_tracker):
     """With no budget, so that its answers do not depend on the machine's speed."""
+    _tracker.unlock()
     _tracker.reset()
     return _tracker
 

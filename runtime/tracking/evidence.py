@@ -16,6 +16,7 @@ COMPANY = 2.9  # beside a sure head of about the same size, another is likelier 
 EVEN_IF_STILL = 6.5  # below this, a lone head must show a sign of life to start
 TO_STAY = 0.0  # for a track's average over the last second or so
 TO_BE_SEEN = -1.0  # for the network alone, in one frame
+IN_DOUBT = -4.0, 0.5  # between these, it is worth asking a second network
 FAINTEST_SCORE = 0.1  # a detector's lower scores all count as this
 VOUCHED_SCORE = 0.9  # that of a box from the user's own detector
 

@@ -9,7 +9,7 @@ from cbof.runtime.inference.observation import Observation
 from cbof.runtime.scheduling.planner import Choice
 from cbof.runtime.tracking import handover
 from cbof.runtime.tracking.camera_motion import EDGE_GAIN, Motion
-from cbof.runtime.tracking.evidence import TO_BE_SEEN, VOUCHED_SCORE
+from cbof.runtime.tracking.evidence import IN_DOUBT, TO_BE_SEEN, VOUCHED_SCORE
 from cbof.runtime.tracking.frame_work import FrameWork
 from cbof.runtime.tracking.tracks.track import State, Track
 from cbof.runtime.tracking.workload import BATCH, DETECTOR
@@ -122,6 +122,8 @@ def _refined(
     far_off = seen.logit >= TO_BE_SEEN - 1 and seen.head.iou(expected) < _FAR_OFF
     if far_off and scheduler.fits(scheduler.cost(variant) + others):
         seen = work.observe(seen.head, seen.rotation, variant)
+    if not seen.by_face and IN_DOUBT[0] < seen.logit < IN_DOUBT[1]:
+        seen = _with_a_second_opinion(work, seen, others)
     if variant != track.latest.variant and seen.by_face == track.latest.by_face:
         _note_bias(work, track, seen, others)
     seen = track.twists.settled(seen, time)
@@ -139,6 +141,16 @@ def _refined(
     if seen.by_face:
         return handover.combined(track.twists.settled(other, time), seen)
     return handover.combined(seen, other)
+
+
+def _with_a_second_opinion(work: FrameWork, seen: Observation, others: float) -> Observation:
+    """What hides a head from one resolution, such as a patterned hat, seldom does from another."""
+    cheapest = work.networks.rungs(seen.head, False)[0]
+    cost = work.scheduler.cost(cheapest) + others
+    if cheapest == seen.variant or not work.scheduler.fits(cost, network=cheapest.model):
+        return seen
+    again = work.observe(seen.given, seen.rotation, cheapest)
+    return seen._replace(logit=(seen.logit + again.logit) / 2)
 
 
 def _note_bias(work: FrameWork, track: Track, seen: Observation, others: float) -> None:

@@ -43,6 +43,11 @@ def stands_alone(face: Observation) -> bool:
     )
 
 
+def is_a_plain_face(face: Observation) -> bool:
+    """Whether it counts in full, though a head model might yet mend its pose."""
+    return face.head.side >= _HEAD_PIXELS[1] and face.logit >= _FACE_LOGIT[1]
+
+
 def combined(head: Observation, face: Observation) -> Observation:
     apart = rotation.degrees_between(face.rotation, head.rotation)
     sure = _ramp(face.logit, _BEYOND_DOUBT)

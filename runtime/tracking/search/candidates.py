@@ -11,6 +11,8 @@ from cbof.runtime.tracking.frame_work import FrameWork
 
 _CENTRED, _STILL_MOVING = 0.9, 0.7  # IoUs of a crop with what it showed
 _FACE_CENTRED_IN_A_PHOTO = 0.98  # no later frame will centre it better
+# The detector's low score is not held against a face until the best model has seen it.
+_HOPE_IN_A_PHOTO = 0.75
 _MOST_TRIES = 5
 
 
@@ -54,7 +56,10 @@ class CandidateChecker:
     def _face_alone(self, candidate: Square, score: float) -> Observation | None:
         """For a face with no shoulders, as on a poster or at a window."""
         face = self._is_new(candidate) and self._centred(candidate, IDENTITY, score, by_face=True)
-        return face if face and handover.stands_alone(face) else None
+        if not face:
+            return None
+        is_plain = self._alone and handover.is_a_plain_face(face)
+        return face if is_plain or handover.stands_alone(face) else None
 
     def _centred(
         self, head: Square, pose: Quaternion, score: float, by_face: bool
@@ -62,9 +67,11 @@ class CandidateChecker:
         """Look until the crop is centred, so that the answer owes nothing to the detector's box."""
         work, scheduler = self._work, self._work.scheduler
         variant = cheapest = work.networks.rungs(head, by_face)[0]
+        patient = self._alone and by_face
         for _ in range(_MOST_TRIES):
             seen = work.observe(head, pose, variant)
-            if together(seen.logit, score) < WORTH_A_SECOND_LOOK or not self._is_new(seen.head):
+            hope = max(score, _HOPE_IN_A_PHOTO) if patient and variant == cheapest else score
+            if together(seen.logit, hope) < WORTH_A_SECOND_LOOK or not self._is_new(seen.head):
                 return None
             rungs, iou = (
                 work.networks.rungs(seen.head, by_face, variant),
@@ -78,7 +85,7 @@ class CandidateChecker:
             if iou < _STILL_MOVING:  # toward a head, perhaps, which will be a candidate too
                 return None
         # What fools a network at one resolution seldom does at another.
-        if variant != cheapest and scheduler.fits(work.rig.least):
+        if variant != cheapest and not patient and scheduler.fits(work.rig.least):
             again = work.observe(seen.head, seen.rotation, cheapest)
             # And a pose that one of them doubts is less certain than the other says.
             doubt = max(seen.uncertainty, (seen.uncertainty + again.uncertainty) / 2)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cbof.runtime.geometry.boxes import Box, Square
 from cbof.runtime.inference.coverage import Shape, Tile
-from cbof.runtime.tracking import evidence
+from cbof.runtime.tracking import evidence, handover
 from cbof.runtime.tracking.camera_motion import Motion
 from cbof.runtime.tracking.evidence import Found
 from cbof.runtime.tracking.frame_work import FrameWork, Rig
@@ -17,7 +17,7 @@ from cbof.runtime.tracking.search.signs_of_life import SignsOfLife
 from cbof.runtime.tracking.tracks.track import Track
 from cbof.runtime.tracking.workload import DETECTOR
 
-_MOST_WAITING = 5_000
+_MOST_WAITING, _MOST_IN_NEED = 5_000, 8
 _FEW, _LIKELY = 2, 0.55  # past this many, candidates wait for the next frame only from this score
 # Of the detector's threshold. Coarse levels have few cells, and large heads are easy to check.
 _LOWERED, _LOWERED_IN_A_PHOTO, _LOWERED_IN_A_BOX = 0.75, 0.6, 0.5
@@ -35,6 +35,7 @@ class Finder:
         self.search = Search(width, height, coverage, min_size, rig.detector.takes_any_shape)
         self._life = SignsOfLife()
         self._waiting: deque[Candidate | BoxTile] = deque(maxlen=_MOST_WAITING)
+        self._need_company: deque[tuple[float, Candidate]] = deque(maxlen=_MOST_IN_NEED)
         self.has_settled = False  # everywhere has been searched once
         # Seconds in each second. The search for distant heads gets only what is left over.
         tiles = [] if alone else self.search.near.whole()
@@ -115,6 +116,9 @@ class Finder:
                         served |= {step.box} - {None}
         self._drop_the_faintest()
         waiting.extendleft(checker.postponed)
+        if any(head.sure for head in found):  # sooner than the next sweep would try them again
+            waiting.extend(x for time, x in self._need_company if 0 < work.time - time < 1)
+            self._need_company.clear()
         self.has_settled |= not waiting and (boxes is not None or self.search.has_swept)
         return found
 
@@ -156,13 +160,16 @@ class Finder:
         # The sweep saw it off centre and at whatever size its level had.
         if evidence.is_open(head.evidence) and work.scheduler.fits(self._rig.costs.smallest_tile):
             head = Found(seen, max(step.score, work.detector_score(seen.head)))
-        if not self._alone and evidence.TO_START <= head.evidence < evidence.EVEN_IF_STILL:
+        if self._alone or (seen.by_face and handover.stands_alone(seen)):
+            return head._replace(sure=head.evidence >= evidence.TO_START)
+        if 0 < evidence.TO_START - head.evidence <= evidence.COMPANY:
+            self._need_company.append((work.time, step._replace(head=seen.head, score=head.score)))
+        elif evidence.TO_START <= head.evidence < evidence.EVEN_IF_STILL:
             changed = self._life.has_changed(work.image, seen.head, head.score, work.time)
             return head._replace(sure=changed)
         return head._replace(sure=head.evidence >= evidence.TO_START)
 
     def _threshold(self, tile: Tile) -> float:
         usual = self._rig.detector.coverage.threshold
-        if self._alone:
-            return usual * (_LOWERED_IN_A_PHOTO if tile.scale >= 2 else 1)
-        return usual * (_LOWERED if tile.scale >= 4 else 1)
+        lowered = _LOWERED_IN_A_PHOTO if self._alone else _LOWERED
+        return usual * (lowered if tile.scale >= 2 else 1)

@@ -57,9 +57,11 @@ def test_degenerate_answers_are_still_rotations(columns):
 
 
 def test_a_face_at_the_edge_of_a_wide_lens():
-    lens = Lens(90)
-    right = lens.view(Square(1280, 360, 50), rotation.IDENTITY, 1280, 720, "aflw")
+    def view(face):
+        return Lens.pinhole(90, 1280, 720).view(face, face, rotation.IDENTITY, "aflw")[0]
+
+    right = view(Square(1280, 360, 50))
     assert (right.azimuth, right.elevation) == pytest.approx((45, 0))
     assert (right.yaw, right.pitch, right.roll) == pytest.approx((45, 0, 0))  # it looks left, at us
-    above = lens.view(Square(640, 360 - 640 / 3**0.5, 50), rotation.IDENTITY, 1280, 720, "aflw")
+    above = view(Square(640, 360 - 640 / 3**0.5, 50))
     assert (above.elevation, above.pitch) == pytest.approx((30, -30))

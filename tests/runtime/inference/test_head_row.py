@@ -89,8 +89,8 @@ def test_a_quick_true_turn_is_not_held_back():
 
 def test_an_unsure_answer_moves_the_pose_less_than_a_sure_one():
     def moved(uncertainty):
-        steady = RotationFilter(rotation.IDENTITY, 48, 8)
-        return yaw_of(steady.update(rotation.from_angles(30, 0, 0), 48, 1, uncertainty))
+        steady = RotationFilter(rotation.IDENTITY, 8)
+        return yaw_of(steady.update(rotation.from_angles(30, 0, 0), 1, uncertainty))
 
     assert moved(8) > 20 and moved(60) < 2
 

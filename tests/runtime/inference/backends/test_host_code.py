@@ -12,10 +12,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cbof import CbofError, HeadTracker, PoseEstimator, bundled_models
+from cbof import CbofError, HeadTracker, PoseEstimator
 from cbof.benchmarks.support.scenes import PORTRAIT_FACE, portrait
 from cbof.runtime.inference.backends import choice
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
+from cbof.runtime.inference.bundled import default_models
 from cbof.runtime.inference.model_file import describe, model_path
 from support.tools import ROOT, assert_refused, cbof, program, records
 
@@ -210,8 +211,8 @@ def test_the_command_compiles_the_kernel_runs_and_exits_cleanly(clip, tmp_path):
     environment = os.environ | {"PYTHONPATH": str(FAKES), "CBOF_CACHE": str(tmp_path)}
     done = cbof("run", clip, "--max-frames", 3, env=environment, check=True)
     assert len(records(done.stdout)) == 3
-    assert [line.split()[0] for line in done.stderr.splitlines()] == ["Building", "Using"] * len(
-        bundled_models()
+    assert [line.split()[0] for line in done.stderr.splitlines()] == ["Building", "Using"] * (
+        len(default_models()) + 1
     ) + ["3"]
     assert "Orin, sm_87" in cbof("info", env=environment).stdout
 
