@@ -10,7 +10,9 @@ _EVERY, _MOST_IN_A_FRAME = 0.2, 2  # seconds between a head's updates, and how m
 _SELDOM = 0.6  # for a bystander, unless they have just met someone
 _BESIDE, _BELOW = 1.4, 3.0  # sides, within which two people's clothes may cover each other
 _UNMISTAKABLE = 0.85  # a similarity at which that is ruled out
-_BETTER_SWAPPED = 0.07  # in mean similarity, by which two who crossed must fit each other's ids
+# In mean similarity, by which two who crossed must fit each other's ids better. What is behind
+# two look-alikes can make up 0.15 of that.
+_BETTER_SWAPPED = 0.18
 
 
 def learn_appearances(work: FrameWork, tracks: Sequence[Track], subject: Subject) -> None:

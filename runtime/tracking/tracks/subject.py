@@ -22,7 +22,7 @@ _LARGER_FOR = 1.5  # seconds, before such a head takes over from an unlocked sub
 _AWAY_SECONDS, _AWAY_SECONDS_LOCKED = 8.0, 30.0
 _LONGEST_CHOOSING = 1.0  # seconds that a rule waits for the search, once there is a head
 # To be the subject again, someone must look this much like them, and more so than like a bystander.
-_SAME_PERSON, _MARGIN = 0.78, 0.03
+_SAME_PERSON, _MARGIN, _MARGIN_OVER_ITSELF = 0.78, 0.03, 0.1
 _BYSTANDERS = 24
 _FASTEST = 40.0  # sides a second
 _GROWTH, _GROWTH_PER_SECOND = 0.35, 0.15  # the most by which the log of their size may have changed
@@ -77,16 +77,24 @@ class Subject:
         return _AWAY_SECONDS_LOCKED if self.locked else _AWAY_SECONDS
 
     def resemblance(self, track: Track, colours: Floats, time: float) -> float:
-        """Above zero if this track, which began after the subject was lost, is them again."""
+        """Above zero if this track is the lost subject again.
+
+        An older track may have passed to them, where its own person went out of sight.
+        """
         lost = self.track
-        if not (lost and self.is_missing and track.born_at > lost.seen_at):
+        if not (lost and self.is_missing):
+            return 0.0
+        is_new = track.born_at > lost.seen_at
+        if not (is_new or lost.state is State.AWAY):
             return 0.0
         (x, y, side), seconds = lost.expected(time), time - lost.seen_at
         distance = math.hypot(track.head.x - x, track.head.y - y) / side
         growth = abs(math.log(track.head.side / side))
         if distance > 2 + _FASTEST * seconds or growth > _GROWTH + _GROWTH_PER_SECOND * seconds:
             return 0.0
-        others = (x.similarity(colours) + _MARGIN for x in self._bystanders.values())
+        others = [x.similarity(colours) + _MARGIN for x in self._bystanders.values()]
+        if not is_new:
+            others.append(track.appearance.similarity(colours) + _MARGIN_OVER_ITSELF)
         return lost.appearance.similarity(colours) - max([_SAME_PERSON, *others])
 
     def returns_as(self, track: Track) -> None:

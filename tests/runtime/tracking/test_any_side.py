@@ -34,14 +34,12 @@ def test_the_estimator_takes_a_whole_heads_box(tracker):
 def test_an_11_px_head_in_1080p_is_found_within_a_second_unless_min_size_forbids(tracker):
     (near,) = tracker.photo(demo_frames()[BEHIND]).faces
     scale = 11 / Square.around(near.head_box).side
-    small = cv2.resize(
-        demo_frames()[BEHIND], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA
-    )
-    empty = np.full((1080, 1920, 3), 110, np.uint8)
-    frame = empty.copy()
-    frame[700 : 700 + len(small), 1300 : 1300 + small.shape[1]] = small
+    frames = [np.full((1080, 1920, 3), 110, np.uint8) for _ in range(35)]
+    for frame, picture in zip(frames[3:], demo_frames()[BEHIND - 16 :], strict=False):
+        small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        frame[700 : 700 + len(small), 1300 : 1300 + small.shape[1]] = small
     for follower, wanted in ((tracker, 1), (HeadTracker(min_size=32), 0)):
-        results = [follower(x) for x in [empty] * 3 + [frame] * 32]
+        results = [follower(x) for x in frames]
         assert len(results[-1].faces) == wanted
 
 

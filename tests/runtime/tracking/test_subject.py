@@ -109,3 +109,13 @@ def test_the_subject_stays_through_a_full_turn():
     results = list(HeadTracker(subject="centre").stream(CLIP))
     assert {result.subject_id for result in results} == {1}
     assert np.mean([result.subject is not None for result in results]) > 0.98
+
+
+def test_the_subject_who_comes_out_where_another_went_in_is_known_again(tracker):
+    door = Square(420, 110, 44)
+    tracker.lock((200, 110))
+    script = [{Square(200, 110, 44): RED, door: BLUE}] * 10 + [{door: BLUE}] * 30
+    first, *_, before = results = play(tracker, map(people, script))
+    *_, last = play(tracker, [people({door: RED})] * 10, len(results) / 10)
+    assert before.subject is None
+    assert last.subject.id == first.subject.id
