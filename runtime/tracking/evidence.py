@@ -14,6 +14,7 @@ IN_A_PHOTO, IN_A_PHOTO_IN_COMPANY = 1.5, 0.5
 TO_START, TO_RESUME = 3.5, 1.0
 COMPANY = 2.9  # beside a sure head of about the same size, another is likelier by this much
 EVEN_IF_STILL = 6.5  # below this, a lone head must show a sign of life to start
+EVEN_IF_A_STILL_FACE = 5.2  # lower, since the detector thinks little of a face with no shoulders
 TO_STAY = 0.0  # for a track's average over the last second or so
 TO_BE_SEEN = -1.0  # for the network alone, in one frame
 IN_DOUBT = -4.0, 0.5  # between these, it is worth asking a second network

@@ -160,7 +160,8 @@ class Finder:
         # The sweep saw it off centre and at whatever size its level had.
         if evidence.is_open(head.evidence) and work.scheduler.fits(self._rig.costs.smallest_tile):
             head = Found(seen, max(step.score, work.detector_score(seen.head)))
-        if self._alone or (seen.by_face and handover.stands_alone(seen)):
+        is_plain = seen.by_face and handover.stands_alone(seen)
+        if self._alone or (is_plain and head.evidence >= evidence.EVEN_IF_A_STILL_FACE):
             return head._replace(sure=head.evidence >= evidence.TO_START)
         if 0 < evidence.TO_START - head.evidence <= evidence.COMPANY:
             self._need_company.append((work.time, step._replace(head=seen.head, score=head.score)))
