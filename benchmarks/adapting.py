@@ -7,19 +7,20 @@ shows the validation people, and the test shows others. Training reads none of t
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import cv2
 import numpy as np
 import typer
 from numpy.typing import NDArray
 
-import cbof
 from cbof.benchmarks.following.crossings import FOV, FPS, Clip, rendered
 from cbof.benchmarks.following.identities import IN_VIEW, matched
 from cbof.benchmarks.papers.report import table
+from cbof.export.verb import export_file
 from cbof.model.data.metrics import angle_errors
 from cbof.model.labelling.footage import SetWriter
+from cbof.model.tasks.verbs import train
 from cbof.runtime.images import Image, read_photo
 from cbof.runtime.tracking.tracker import HeadTracker
 
@@ -51,22 +52,33 @@ def _footage(clip: Clip, path: Path) -> Path:
     return path
 
 
-def _scores(tracker: HeadTracker, clips: Sequence[Clip]) -> tuple[NDArray[np.float64], float]:
-    """Each head's error in heading, or NaN if it was missed; and the false alarms a frame."""
-    frames = []
+class Scores(NamedTuple):
+    errors: NDArray[np.float64]  # in each head's heading; NaN if it was missed
+    confidences: NDArray[np.float64]  # of each head
+    alarms: list[float]  # the false ones' confidences, highest first
+
+    def found_with(self, alarms: int) -> float:
+        """The share of heads, at the threshold that leaves this many false alarms."""
+        return float(np.mean(self.confidences > [*self.alarms[alarms:], 0][0]))
+
+
+def _scores(tracker: HeadTracker, clips: Sequence[Clip]) -> Scores:
+    heads, alarms = [], []
     for clip in clips:
         parts = _frames(clip, _EVERY), clip.attitudes[::_EVERY], clip.people[::_EVERY]
         for image, attitude, people in zip(*parts, strict=True):
             faces = tracker.photo(image, attitude=attitude).faces
             found = matched(faces, people)
-            errors = [
-                float(angle_errors(found[who].heading or 0, x.heading)) if who in found else np.nan
+            alarms += [face.confidence for face in faces if face not in found.values()]
+            heads += [
+                (float(angle_errors(face.heading or 0, x.heading)), face.confidence)
+                if (face := found.get(who))
+                else (np.nan, 0)
                 for who, x in enumerate(people)
                 if x.shown >= IN_VIEW
             ]
-            frames.append((errors, len(faces) - len(found)))
-    each, alarms = zip(*frames, strict=True)
-    return np.concatenate(each), float(np.mean(alarms))
+    errors, confidences = np.array(heads).T
+    return Scores(errors, confidences, sorted(alarms, reverse=True))
 
 
 def main(
@@ -84,8 +96,8 @@ def main(
     videos = [_footage(clip, out / f"{number}.avi") for number, clip in enumerate(own)]
     tally = SetWriter(HeadTracker(smooth=False), out / "set").label(videos)
     heads, marked = out / "set" / "heads", out / "set" / "scenes"
-    head = cbof.export(cbof.train(heads, out / "head", scenes=marked, init="head-large"))
-    detector = cbof.export(cbof.train(marked, out / "detector", init="detector", epochs=5))
+    head = export_file(train(heads, out / "head", scenes=marked, init="head-large"))
+    detector = export_file(train(marked, out / "detector", init="detector", epochs=5))
     scores = {
         name: _scores(HeadTracker(model=model, detector=finder, fov=FOV), test)
         for name, model, finder in (
@@ -94,12 +106,13 @@ def main(
             ("with both fine-tuned", head, detector),
         )
     }
-    by_all = np.all([np.isfinite(errors) for errors, _ in scores.values()], 0)
-    rows = [
-        [name, f"{np.isfinite(x).mean():.1%}", f"{alarms:.2f}", f"{x[by_all].mean():.1f}°"]
-        for name, (x, alarms) in scores.items()
-    ]
-    header = ["", "Found", "False alarms a frame", "Heading error, of heads that all find"]
+    by_all = np.all([np.isfinite(x.errors) for x in scores.values()], 0)
+    frames, rows = sum(len(clip.frames[::_EVERY]) for clip in test), []
+    for name, x in scores.items():
+        found = f"{np.isfinite(x.errors).mean():.1%}", f"{len(x.alarms) / frames:.2f}"
+        strict = f"{x.found_with(frames // 10):.1%}", f"{x.errors[by_all].mean():.1f}°"
+        rows.append([name, *found, *strict])
+    header = ["", "Found", "False alarms a frame", "Found at 0.1 of them", "Heading error"]
     title = (
         f"{tally.frames} frames with {tally.posed} poses were labelled; {len(by_all)} test heads"
     )

@@ -41,7 +41,8 @@ _LEAST_FACING = 0.1  # the cosine of 84°
 
 def projection(angles: Sequence[float]) -> Array:
     """From the head's axes to the picture's two."""
-    return np.array(rotation.to_matrix(rotation.from_angles(*angles)))[:2]
+    yaw, pitch, roll = angles
+    return np.array(rotation.to_matrix(rotation.from_angles(yaw, pitch, roll)), float)[:2]
 
 
 def placed(shape: Array, angles: Sequence[float], points: Array) -> tuple[float, Array]:

@@ -30,8 +30,8 @@ def _view(panoramas: Sequence[Floats], width: int, height: int, random: Random) 
     matrix = cv2.getRotationMatrix2D((width / 2, height / 2), turn, log_uniform(random, 0.5, 1.4))
     matrix[:, 2] += np.subtract(centre, (width / 2, height / 2))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    light = cv2.warpAffine(panorama, matrix, (width, height), None, flags, cv2.BORDER_WRAP)
-    light *= log_uniform(random, 0.08, 0.6) / (float(np.median(light[::4, ::4])) + 1e-6)
+    part: Image = cv2.warpAffine(panorama, matrix, (width, height), None, flags, cv2.BORDER_WRAP)
+    light = part * (log_uniform(random, 0.08, 0.6) / (float(np.median(part[::4, ::4])) + 1e-6))
     shown = cv2.convertScaleAbs(cv2.pow(light / (1 + 0.6 * light), 1 / 2.2), alpha=255)
     return cv2.flip(shown, 1) if random.random() < 0.5 else shown
 
@@ -56,8 +56,9 @@ def _clutter(photo: Image, panoramas: Sequence[Floats], random: Random) -> None:
             size = side * log_uniform(random, 0.04, 0.7), side * random.uniform(0.4, 0.7)
             turn = random.choice((0, 90, random.uniform(0, 180)))
             corners = cv2.boxPoints(((side / 2, side / 2), size, turn))
-            drawn = cv2.fillPoly(np.zeros((side, side), np.uint8), [np.intp(corners)], 255, 16)
-            opacity = np.asarray(drawn, np.float32) / 255
+            drawn = np.zeros((side, side), np.uint8)
+            cv2.fillPoly(drawn, [corners.astype(np.int32)], 255, cv2.LINE_AA)
+            opacity = np.divide(drawn, 255, dtype=np.float32)
         angle, ramp = random.uniform(0, 2 * math.pi), np.linspace(-1, 1, side)
         shade = 1 + random.uniform(0, 0.6) * (
             math.cos(angle) * ramp + math.sin(angle) * ramp[:, None]

@@ -270,7 +270,7 @@ def test_missing_data_leaves_nothing(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "published"),
-    [("pose", {32: 4.21, 48: 3.99, 64: 3.83}), ("pose-large", {48: 3.69, 64: 3.46, 80: 3.52})],
+    [("pose", {32: 4.11, 48: 3.85, 64: 3.72}), ("pose-large", {48: 3.65, 64: 3.42, 80: 3.45})],
 )
 def test_the_bundled_models_on_aflw2000(data, name, published):
     rows = json.loads(cbof("eval", name, data / "aflw2000", "--json").stdout)
