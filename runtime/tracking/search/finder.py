@@ -160,6 +160,8 @@ class Finder:
         # The sweep saw it off centre and at whatever size its level had.
         if evidence.is_open(head.evidence) and work.scheduler.fits(self._rig.costs.smallest_tile):
             head = Found(seen, max(step.score, work.detector_score(seen.head)))
+        if not self._alone and work.fills_the_frame(seen.head):  # the detector can only guess
+            head = head._replace(score=min(head.score, 0.5))
         is_plain = seen.by_face and handover.stands_alone(seen)
         if self._alone or (is_plain and head.evidence >= evidence.EVEN_IF_A_STILL_FACE):
             return head._replace(sure=head.evidence >= evidence.TO_START)
