@@ -39,6 +39,8 @@ def pair_up(
     if len(plain) < len(in_place):
         counts = Counter(track for track, _ in in_place)
         plain = {track: index for track, index in plain.items() if counts[track] == 1}
+    if len(plain) < len(seen):  # the track in front may have gone on with the one who was behind
+        plain = {track: index for track, index in plain.items() if not _hides_someone(track)}
     pairs = list(plain.items())
     if len(plain) < min(len(tracks), len(seen)):
         left = {index: seen[index] for index in sorted(set(range(len(seen))) - set(plain.values()))}
@@ -74,6 +76,10 @@ def _by_place_and_looks(
         unlike = 1 - track.appearance.similarity(work.colours(seen[index].head))
         misfits[track, index] += track.appearance.unlike(seen[index]) + _OTHER_COLOURS * unlike
     return sorted(misfits, key=misfits.__getitem__)
+
+
+def _hides_someone(track: Track) -> bool:
+    return any(other.state is State.HIDDEN for other in track.met)
 
 
 def _apart(place: Square, head: Square) -> tuple[float, float]:
