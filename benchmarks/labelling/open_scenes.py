@@ -11,14 +11,17 @@ import numpy as np
 import typer
 
 from cbof.benchmarks.labelling.marks import Mark, Marks, write_marks
+from cbof.benchmarks.labelling.open_faces import FAIRFACE
 from cbof.model.data.augment import log_uniform
 from cbof.runtime.files import write_atomically
 from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.head_shape import head_of
+from cbof.runtime.geometry.rotation import IDENTITY
 from cbof.runtime.images import Floats, Image, read_photo
 from cbof.runtime.sources.photos import photos_under
 
 _WIDTH, _HEIGHT = 384, 288
-_HEAD = Square(0.5, 0.34, 1.16)  # FairFace aligns its faces alike; in sides of the picture
+_HEAD = head_of(FAIRFACE, IDENTITY)
 
 
 def _view(panoramas: Sequence[Floats], width: int, height: int, random: Random) -> Image:

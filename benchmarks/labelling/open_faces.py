@@ -1,0 +1,164 @@
+"""Faces for the open models: first renders, and then real ones, labelled by what those taught."""
+
+import csv
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from random import Random
+from typing import Annotated
+
+import cv2
+import numpy as np
+import typer
+
+from cbof.benchmarks.labelling.marks import Mark, Marks, write_marks
+from cbof.model.data.items import PosedHead
+from cbof.model.data.layouts import read_data
+from cbof.model.synthetic.backdrops import in_front_of
+from cbof.runtime.crop import resample
+from cbof.runtime.files import atomic_path, write_atomically
+from cbof.runtime.geometry import rotation
+from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.geometry.head_shape import face_of, facing, head_of
+from cbof.runtime.geometry.rotation import Quaternion
+from cbof.runtime.images import Image, read_photo, to_colour, to_grey
+from cbof.runtime.inference.estimator import PoseEstimator
+from cbof.runtime.photo_files import read_layers
+from cbof.runtime.sources.photos import photos_under
+
+FAIRFACE = Square(0.5, 0.56, 0.8)  # it aligns its faces alike; in sides of the picture
+_LEAST_FACING, _MOST_TILT = -0.1, 60  # the cosine of 96°, and degrees
+_MOST_DISAGREEMENT = 10.0  # degrees, between any one view and the mean
+_LABELLER, _DOUBT = "pose-open", 5.0  # degrees
+_ALIKE = 60  # renders, of which one takes a real face
+_BOX = ("x0", "y0", "x1", "y1")
+
+app = typer.Typer()
+
+
+def _write_table(path: Path, header: Iterable[str], rows: Iterable[list[object]]) -> None:
+    with atomic_path(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([["file", "split", *header], *rows])
+
+
+def _write_faces(path: Path, faces: Iterable[tuple[Path, str, Quaternion, Square]]) -> None:
+    rows = (
+        [
+            os.path.relpath(photo, path.parent),
+            split,
+            *np.round([*rotation.to_angles(pose), *box], 2),
+        ]
+        for photo, split, pose, box in ((*face[:3], face[3].box) for face in faces)
+    )
+    _write_table(path, ["yaw", "pitch", "roll", *_BOX], rows)
+
+
+def _shows_its_face(head: PosedHead) -> bool:
+    tilts = rotation.to_angles(head.rotation, "yaw-first")[1:]
+    return facing(head.rotation) > _LEAST_FACING and max(map(abs, tilts)) < _MOST_TILT
+
+
+@app.command()
+def rendered(
+    out: Annotated[Path, typer.Argument(help="Holds empty/. Gets rendered.csv and bodies.csv.")],
+    scenes: Annotated[Path, typer.Argument(help="Rendered scenes.")],
+    heads: Annotated[list[Path], typer.Argument(help="Rendered heads.")],
+) -> None:
+    """The rendered heads whose faces show, on backgrounds; and the scenes, marked for faces."""
+    random, backgrounds, faces = Random(0), photos_under(out / "empty"), []
+    everyone = (head for folder in heads for head in read_data(folder, "head").heads)
+    for index, head in enumerate(filter(_shows_its_face, everyone)):
+        person = cv2.cvtColor(read_layers(head.photo), cv2.COLOR_RGBA2mRGBA)
+        if index % 8 == 0:
+            background = read_photo(random.choice(backgrounds))
+        side = random.randint(min(background.shape[:2]) // 4, min(background.shape[:2]))
+        top, left = (random.randint(0, length - side) for length in background.shape[:2])
+        behind = cv2.resize(background[top : top + side, left : left + side], person.shape[1::-1])
+        path = out / "rendered" / f"{index:06d}.jpg"
+        write_atomically(path, cv2.imencode(".jpg", in_front_of(person, behind))[1].tobytes())
+        faces.append((path, head.split, head.rotation, face_of(head.square, head.rotation)))
+    _write_faces(out / "rendered.csv", faces)
+
+    clear = {(x.photo, x.square): x for x in read_data(scenes, "head").heads if _shows_its_face(x)}
+    rows: list[list[object]] = []
+    for scene in read_data(scenes, "detector").scenes:
+        for square in scene.squares:
+            known = clear.get((scene.photo, square))
+            box = face_of(square, known.rotation if known else rotation.IDENTITY).box
+            place = os.path.relpath(scene.photo, out)
+            rows.append([place, scene.split, *np.round(box, 2), int(bool(known))])
+    _write_table(out / "bodies.csv", [*_BOX, "clear"], rows)
+
+
+def label(estimator: PoseEstimator, image: Image) -> tuple[Quaternion, Square] | None:
+    """The mean over each resolution and the mirror image; None where they disagree."""
+    side = len(image)
+    padded = cv2.copyMakeBorder(image, side, side, side, side, cv2.BORDER_REPLICATE)
+    poses, faces = [], []
+    for mirror, view in enumerate((padded, cv2.flip(padded, 1))):
+        face = Square(*(side * x for x in FAIRFACE)).shifted(side, side)
+        for variant in estimator.variants.values():
+            (seen,) = estimator.observe(view, [face], variant)
+            face = seen.face
+            poses.append(rotation.mirrored(seen.rotation) if mirror else seen.rotation)
+        faces.append(face._replace(x=3 * side - face.x) if mirror else face)
+    mean = rotation.normalised(*(np.sign(np.dot(poses, poses[0])) @ poses).tolist())
+    face = Square(*np.mean(faces, 0).tolist()).shifted(-side, -side)
+    agreed = max(rotation.degrees_between(pose, mean) for pose in poses) <= _MOST_DISAGREEMENT
+    return (mean, face) if agreed and 0 < face.x < side and 0 < face.y < side else None
+
+
+@app.command()
+def real(
+    out: Annotated[Path, typer.Argument(help="Gets real.csv.")],
+    fairface: Path,
+    model: Annotated[Path, typer.Argument(help="A face model that was trained on open data.")],
+    every: Annotated[int, typer.Option(min=1, help="Take one photo in this many.")] = 1,
+) -> None:
+    """FairFace's close-ups, model-labelled."""
+    cv2.setNumThreads(1)
+    estimator, photos = PoseEstimator(model), photos_under(fairface)[::every]
+    answers = {x: answer for x in photos if (answer := label(estimator, to_grey(read_photo(x))))}
+    _write_faces(out / "real.csv", ((x, "train", *answer) for x, answer in answers.items()))
+    print(f"Labelled {len(answers)} of {len(photos)} faces")
+
+
+def with_face(person: Image, head: PosedHead, photo: Image, face: Square) -> Image:
+    """A rendered cut-out, with a real face laid over its own."""
+    own, size = face_of(head.square, head.rotation), person.shape[1::-1]
+    step = face.side / own.side
+    centre = face.x + step * (size[0] / 2 - own.x), face.y + step * (size[1] / 2 - own.y)
+    real = resample(photo, centre, step, size, border=cv2.BORDER_REPLICATE, convert=to_colour)
+    down, right = np.mgrid[: size[1], : size[0]] + 0.5
+    reach = np.hypot((right - own.x) / 0.6, (down - own.y + 0.1 * own.side) / 0.7) / own.side
+    share = np.clip((1 - reach) * 6, 0, 1).astype(np.float32)
+    return cv2.blendLinear(cv2.cvtColor(real, cv2.COLOR_BGR2BGRA), person, share, 1 - share)
+
+
+@app.command()
+def heads(
+    out: Annotated[Path, typer.Argument(help="Holds real.csv. Gets close-ups.csv and mixed.csv.")],
+    renders: Annotated[Path, typer.Argument(help="Rendered heads.")],
+) -> None:
+    """The real faces as heads. They lack shoulders, so most go on a render that is turned alike."""
+    people = [x for x in read_data(renders, "head").heads if x.split == "train"]
+    poses, random = np.array([x.rotation for x in people], np.float32), Random(0)
+    close_ups: Marks = {}
+    mixed: Marks = {}
+    for index, face in enumerate(read_data(out / "real.csv", "pose").faces):
+        photo, pose = read_photo(face.photo), rotation.from_angles(*face.angles)
+        square = face.square_in(*photo.shape[:2])
+        if index % 4 == 0:
+            close_ups[face.photo] = [Mark(head_of(square, pose), True, pose, _DOUBT, _LABELLER)]
+            continue
+        nearest = np.argpartition(-np.abs(poses @ np.array(pose, np.float32)), _ALIKE)[:_ALIKE]
+        head, path = people[random.choice(nearest.tolist())], out / "mixed" / f"{index:06d}.png"
+        picture = with_face(read_layers(head.photo), head, photo, square)
+        write_atomically(path, cv2.imencode(".png", picture)[1].tobytes())
+        mixed[path] = [Mark(head.square, True, pose, _DOUBT, _LABELLER)]
+    write_marks(out / "close-ups.csv", close_ups)
+    write_marks(out / "mixed.csv", mixed)
+
+
+if __name__ == "__main__":
+    app()
