@@ -8,7 +8,7 @@ from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike
 
 OPEN = "open"  # the set that was trained on openly licensed data alone
-_OPEN_HEAD, _OPEN_DETECTOR = "head-open", "detector-open"
+_OPEN_MODELS, _OPEN_DETECTOR = ("head-open", "pose-open"), "detector-open"
 _FOLDER = resources.files("cbof.runtime") / "models"
 
 
@@ -18,7 +18,8 @@ def bundled_models() -> list[str]:
 
 
 def full_name(name: PathLike) -> str:
-    return _OPEN_HEAD if name == OPEN else str(name)
+    """Where one model is wanted, the open set stands for its head model."""
+    return _OPEN_MODELS[0] if name == OPEN else str(name)
 
 
 def bundled_path(name: PathLike) -> Path:
@@ -38,12 +39,18 @@ def is_bundled(model: PathLike) -> bool:
 
 
 def default_models() -> list[Path]:
-    """They form one ladder. The open head model was validated on other data, so it stands apart."""
-    names = (x for x in bundled_models() if x.startswith(("head", "pose")) and x != _OPEN_HEAD)
-    return list(map(bundled_path, names))
+    """They form one ladder. The open models were validated on other data, so they stand apart."""
+    names = (x for x in bundled_models() if x.startswith(("head", "pose")))
+    return [bundled_path(name) for name in names if name not in _OPEN_MODELS]
+
+
+def with_the_open_faces(models: Sequence[PathLike]) -> list[PathLike]:
+    """To a tracker, `open` is the face model as well."""
+    face_model = _OPEN_MODELS[1]
+    return [*models, face_model] if OPEN in models and face_model not in models else list(models)
 
 
 def default_detector(models: Sequence[PathLike]) -> Path:
-    """Whoever asks for the open model must not be given a restricted detector with it."""
-    is_open = any(model in (OPEN, _OPEN_HEAD) for model in models)
+    """Whoever asks for an open model must not be given a restricted detector with it."""
+    is_open = any(model in (OPEN, *_OPEN_MODELS) for model in models)
     return bundled_path(_OPEN_DETECTOR if is_open else "detector")

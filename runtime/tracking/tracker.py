@@ -16,7 +16,7 @@ from cbof.runtime.geometry.camera import Lens
 from cbof.runtime.geometry.optics import Optics
 from cbof.runtime.geometry.rotation import AngleOrder, Quaternion
 from cbof.runtime.images import Image, as_frame
-from cbof.runtime.inference.bundled import default_detector, default_models
+from cbof.runtime.inference.bundled import default_detector, default_models, with_the_open_faces
 from cbof.runtime.inference.detector import open_detector
 from cbof.runtime.inference.estimator import PoseEstimator
 from cbof.runtime.inference.given_boxes import as_boxes
@@ -79,7 +79,7 @@ class HeadTracker(Budgeted):
             raise CbofError(f"min size is a head's height in pixels, above zero, not {min_size}")
         if model is None:
             model = default_models()
-        models = [model] if isinstance(model, str | os.PathLike) else model
+        models = with_the_open_faces([model] if isinstance(model, str | os.PathLike) else model)
         if not models:
             raise CbofError("model is an empty list: name one, or leave it out")
         estimators = [PoseEstimator(name, threads, backend, angles) for name in models]

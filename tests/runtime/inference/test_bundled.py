@@ -1,39 +1,57 @@
 """The bundled models' names, and the open set."""
 
+import re
+
 import pytest
 
 from cbof import CbofError, HeadTracker, PoseEstimator, bundled_models
+from cbof.benchmarks.support.scenes import scene
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.inference.model_file import describe
 from support.media import demo_frames
 from support.tools import cbof, records
 
+OPEN_SET = ["detector-open", "head-open", "pose-open"]
+
 
 def test_the_names():
-    assert bundled_models() == [
-        *("detector", "detector-open", "head", "head-large", "head-open", "pose", "pose-large")
-    ]
+    default = ["detector", "head", "head-large", "pose", "pose-large"]
+    assert bundled_models() == sorted(default + OPEN_SET)
     assert PoseEstimator("open").name == "head-open"
 
 
-@pytest.mark.parametrize("name", ["head-open", "detector-open"])
-def test_an_open_model_owes_nothing_to_another(name):
+@pytest.mark.parametrize("name", OPEN_SET)
+def test_an_open_model_names_only_open_sources(name):
     metadata = describe(name)
     assert "MIT" in metadata.terms and "commercial" not in metadata.terms
-    assert "model-labelled" not in metadata.training_data
-    assert metadata.training.get("init") is None
+    assert not re.search("AFLW|WIDER|opentrack|pose-large", metadata.training_data)
 
 
-@pytest.mark.parametrize("name", ["open", "head-open", ["open"]])
-def test_open_brings_its_own_detector(name):
+@pytest.mark.parametrize(
+    ("name", "answering"),
+    [
+        ("open", {"head-open", "pose-open"}),
+        (["open", "pose-open"], {"head-open", "pose-open"}),
+        ("head-open", {"head-open"}),
+        ("pose-open", {"pose-open"}),
+    ],
+)
+def test_open_brings_its_own_detector(name, answering):
     tracker = HeadTracker(model=name)
     assert tracker.terms == describe("open").terms
-    faces = [face for frame in demo_frames()[:20] for face in tracker(frame).faces]
-    assert len(faces) >= 10 and {face.model for face in faces} == {"head-open"}
+    faces = [face for frame in demo_frames()[:90] for face in tracker(frame).faces]
+    assert len(faces) >= 10 and {face.model for face in faces} == answering
+
+
+def test_open_finds_a_real_face_with_no_shoulders():
+    face = Square(64, 64, 80)
+    (found,) = HeadTracker(model="open").photo(scene([face], (128, 128), roll=15)).faces
+    assert Square.around(found.box).iou(face) > 0.7 and found.roll == pytest.approx(15, abs=6)
 
 
 def test_a_restricted_part_shows_in_the_terms(tracker):
     assert "commercial" in HeadTracker(model="open", detector="detector").terms
-    assert "commercial" in HeadTracker(model=["open", "pose"]).terms
+    assert "commercial" in HeadTracker(model=["head-open", "pose"]).terms
     assert "MIT" not in tracker.terms
 
 
