@@ -148,8 +148,9 @@ def heads(
     for index, face in enumerate(read_data(out / "real.csv", "pose").faces):
         photo, pose = read_photo(face.photo), rotation.from_angles(*face.angles)
         square = face.square_in(*photo.shape[:2])
-        if index % 4 == 0:
-            close_ups[face.photo] = [Mark(head_of(square, pose), True, pose, _DOUBT, _LABELLER)]
+        own = head_of(square, pose)
+        if index % 4 == 0 and 0 < own.x < photo.shape[1] and 0 < own.y < len(photo):
+            close_ups[face.photo] = [Mark(own, True, pose, _DOUBT, _LABELLER)]
             continue
         nearest = np.argpartition(-np.abs(poses @ np.array(pose, np.float32)), _ALIKE)[:_ALIKE]
         head, path = people[random.choice(nearest.tolist())], out / "mixed" / f"{index:06d}.png"
