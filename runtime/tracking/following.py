@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container
+from itertools import accumulate
 
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
@@ -66,6 +67,8 @@ def measure(work: FrameWork, tracks: list[Track], search: float) -> dict[Track, 
         plan[1:] = sorted(plan[1:], key=lambda entry: entry[0].sought_at)
     followed: dict[Track, Observation] = {}
     behind, rig = False, work.rig
+    # What the last so many need at the least. Any more would starve the first, and spoil the last.
+    needs = [0.0, *accumulate(scheduler.cost(x[1].rungs[0]) for x in reversed(plan))]
     while (index := len(followed)) < len(plan):
         track, choice, variant = plan[index]
         batch, left = plan[index : index + BATCH], len(plan) - index
@@ -75,14 +78,14 @@ def measure(work: FrameWork, tracks: list[Track], search: float) -> dict[Track, 
             and rig.costs.batch_saving is not None
             and [x[2] for x in batch] == [variant] * BATCH
         ):
-            cost = BATCH * scheduler.cost(variant) + (left - BATCH) * least - rig.saving(left)
+            cost = BATCH * scheduler.cost(variant) + needs[left - BATCH] - rig.saving(left)
             together = scheduler.fits(cost, variant == choice.rungs[0], variant.model)
         else:
             together = False
         if not together and followed and not scheduler.fits(least, essential=True):
             break
         tracks = [x[0] for x in batch] if together else [track]
-        others = (left - len(tracks)) * least - rig.saving(left - len(tracks))
+        others = needs[left - len(tracks)] - rig.saving(left - len(tracks))
         if not together:
             variant = scheduler.affordable(choice.rungs, variant, others, essential=not index)
             behind = behind or variant != plan[index][2]
