@@ -13,6 +13,7 @@ IN_A_PHOTO, IN_A_PHOTO_IN_COMPANY = 1.5, 0.5
 # A stream gives a head many chances, and a false alarm too.
 TO_START, TO_RESUME = 3.5, 1.0
 COMPANY = 2.9  # beside a sure head of about the same size, another is likelier by this much
+COMPANY_REACH = 10.0  # how near that must be, in heads
 EVEN_IF_STILL = 6.5  # below this, a lone head must show a sign of life to start
 EVEN_IF_A_STILL_FACE = 5.2  # lower, since the detector thinks little of a face with no shoulders
 TO_STAY = 0.0  # for a track's average over the last second or so

@@ -1,7 +1,6 @@
 """Dealing out what a frame showed to the tracks, and starting and ending them."""
 
 import math
-from bisect import bisect
 from collections.abc import Callable, Sequence
 
 from cbof.runtime.geometry.boxes import Square, near_pairs, same_head
@@ -18,7 +17,7 @@ from cbof.runtime.tracking.tracks.track import State, Track
 _HIDDEN_SECONDS = 2.4  # two that are promised, and the search's time to find the head again
 _PLACE_KEPT_SECONDS = 1.0  # for a hidden head, under `max_faces`
 
-Company = Callable[[Square, bool], float]
+Company = Callable[[Square, Track | None], bool]
 
 
 class Tracks:
@@ -86,7 +85,8 @@ class Tracks:
                 matched.add(track)
         for track in followed:
             track.sought_at = time
-            backed = track.evidence + company(track.head, track.was_sure) >= evidence.TO_STAY
+            lacks = evidence.TO_STAY - track.evidence
+            backed = lacks <= 0 or (lacks <= evidence.COMPANY and company(track.head, track))
             if not (backed and track in matched):
                 track.state = State.HIDDEN
         learn_appearances(work, self._tracks, self._subject)
@@ -108,21 +108,30 @@ class Tracks:
         return [track for track in followed if track.seen_at == time][: self._max_faces]
 
     def _company(self, found: list[Found]) -> Company:
-        sides = [track.head.side for track in self.followed() if track.was_sure]
-        sides = sorted(sides + [x.seen.head.side for x in found if x.sure])
+        """Whether a sure head of about the same size is near, other than this track's own."""
+        sure = [(x.head, x) for x in self.followed() if x.was_sure]
+        heads = [*sure, *((x.seen.head, None) for x in found if x.sure)]
 
-        def bonus(head: Square, is_sure: bool) -> float:
-            alike = bisect(sides, 2 * head.side) - bisect(sides, head.side / 2)
-            return evidence.COMPANY * (alike > is_sure)
+        def has_company(head: Square, own: Track | None) -> bool:
+            reach = evidence.COMPANY_REACH * head.side
+            return any(
+                head.side / 2 < other.side <= 2 * head.side
+                and math.dist(head[:2], other[:2]) < reach
+                and (own is None or track is not own)
+                for other, track in heads
+            )
 
-        return bonus
+        return has_company
 
     def _starts(self, head: Found, company: Company) -> bool:
-        bonus = company(head.seen.head, False)
         if self._alone:
-            needed = evidence.IN_A_PHOTO_IN_COMPANY if bonus else evidence.IN_A_PHOTO
-            return head.evidence >= needed
-        return head.sure or (bonus > 0 and head.evidence + bonus >= evidence.TO_START)
+            enough, with_company = (
+                head.evidence >= evidence.IN_A_PHOTO,
+                evidence.IN_A_PHOTO_IN_COMPANY,
+            )
+        else:
+            enough, with_company = head.sure, evidence.TO_START - evidence.COMPANY
+        return enough or (head.evidence >= with_company and company(head.seen.head, None))
 
     def _room(self, time: float) -> int:
         if self._subject.is_choosing:  # among all, and not just the first few
@@ -138,8 +147,8 @@ class Tracks:
         time, room = work.time, self._room(work.time)
         held = [x.head.side for x in self._tracks if time - x.seen_at < _PLACE_KEPT_SECONDS]
         larger = CLEARLY_LARGER * min(held, default=math.inf)
-        for rank, (seen, score, _) in enumerate(sorted(heads, key=lambda x: -x.seen.head.side)):
-            track = Track(self._last_id + 1, seen, score, time)
+        for rank, head in enumerate(sorted(heads, key=lambda x: -x.seen.head.side)):
+            seen, track = head.seen, Track(self._last_id + 1, head, time)
             welcome = rank < room or (rank == max(room, 0) and seen.head.side >= larger)
             if not self._alone and (welcome or self._subject.is_missing):
                 colours = work.colours(seen.head)

@@ -7,7 +7,7 @@ from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import face_of
 from cbof.runtime.images import Floats
 from cbof.runtime.inference.observation import Observation
-from cbof.runtime.tracking.evidence import TO_START, together
+from cbof.runtime.tracking.evidence import EVEN_IF_STILL, Found, together
 from cbof.runtime.tracking.tracks.appearance import Appearance
 from cbof.runtime.tracking.tracks.filters import RotationFilter, TwistFilter
 
@@ -28,12 +28,12 @@ class State(Enum):
 
 
 class Track:
-    def __init__(self, number: int, seen: Observation, score: float, time: float) -> None:
+    def __init__(self, number: int, found: Found, time: float) -> None:
+        seen = found.seen
         self.id, self.state, self.latest, self.head = number, State.FOLLOWED, seen, seen.head
         self.rotation, self.uncertainty = seen.rotation, seen.uncertainty
-        self.score = score  # the detector's
-        self.evidence = together(seen.logit, score)
-        self.was_sure = self.evidence >= TO_START
+        self.score, self.evidence = found.score, found.evidence  # the score is the detector's
+        self.was_sure = found.sure  # only then is it company, or look-alikes would back each other
         self.born_at = self.seen_at = self.sought_at = self.checked_at = time
         self.twists = TwistFilter(seen, time)
         self.filter = RotationFilter(seen.rotation, seen.uncertainty)
@@ -78,7 +78,7 @@ class Track:
             self.uncertainty = self.filter.uncertainty
         share = 1.0 if resumed else 1 - math.exp(-seconds / _EVIDENCE_SECONDS)
         self.evidence += share * (together(seen.logit, self.score) - self.evidence)
-        self.was_sure |= self.evidence >= TO_START
+        self.was_sure |= self.evidence >= EVEN_IF_STILL
         self.latest, self.seen_at, self.state = seen, time, State.FOLLOWED
         self._observations += 1
 
