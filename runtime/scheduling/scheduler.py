@@ -19,7 +19,7 @@ from cbof.runtime.scheduling.planner import Choice, share_out
 
 _log = logging.getLogger("cbof")
 
-_USABLE = 0.95  # of the budget; the rest is for noise
+_USABLE = 0.9  # of the budget; the rest is for noise
 _SEARCH_FLOOR = 0.6  # of its full rate, which it keeps until only the subject has a choice left
 _SHORT_FRAMES_BEFORE_WARNING = 5
 # The pace.

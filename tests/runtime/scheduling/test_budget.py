@@ -16,6 +16,7 @@ from cbof.runtime.scheduling.budget import Budget
 from cbof.runtime.scheduling.ladder import Ladder
 from cbof.runtime.scheduling.planner import Choice, share_out
 from cbof.runtime.scheduling.scheduler import Scheduler
+from cbof.runtime.tracking.frame_work import Rig
 from cbof.runtime.tracking.search.pyramid import Search
 from support.simulation import LADDER, LOOK_MS, Device, grid, variant
 from support.tools import ROOT
@@ -282,3 +283,12 @@ def test_min_size_bounds_the_search(min_size):
 def test_a_dearer_variant_must_be_better_by_more_than_the_margin():
     variants = [variant(32, 4.0), variant(48, 3.0)._replace(noise=0.09), variant(64, 2.95)]
     assert Ladder(variants).suited_to(100) == tuple(variants[:2])
+
+
+def test_a_dearer_kind_of_model_that_nobody_needs_does_not_starve_the_subject(monkeypatch):
+    device, unhindered = settled(20)
+    least = device.rig.least
+    monkeypatch.setattr(Rig, "least", 2 * least)
+    plans = resolutions(device.run(120, 0.65 * unhindered)[60:])
+    assert all(len(plan) == 20 and min(plan) < 64 for plan in plans)
+    assert [plan[0] for plan in plans] == [64] * 60
