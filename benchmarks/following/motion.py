@@ -109,12 +109,14 @@ def longest_pass(video: Path) -> list[tuple[Image, Square]]:
 def follow(
     stage: Stage, aim: Path2D, trackers: Sequence[tuple[HeadTracker, bool]]
 ) -> list[Outcome]:
-    """Each tracker comes with whether it is told the attitude."""
+    """Each tracker comes with whether it is told the attitude. It finds the head with no budget."""
     seen: list[list[list[int | None]]] = [[] for _ in trackers]
+    budgets = [tracker.budget_ms for tracker, _ in trackers]
     for tracker, _ in trackers:
         tracker.reset()
     for index, (frame, yaw, heads) in enumerate(stage.film(aim)):
-        for (tracker, is_told), ids in zip(trackers, seen, strict=True):
+        for (tracker, is_told), ids, budget in zip(trackers, seen, budgets, strict=True):
+            tracker.budget_ms = budget if index >= _STILL_FRAMES else None
             result = tracker(frame, attitude=(0, 0, yaw) if is_told else None)
             ids += [[_id_at(result, head) for head in heads]] * (index >= _STILL_FRAMES)
     outcomes = []
