@@ -1,6 +1,7 @@
 """The errors that training and `cbof eval` report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,6 +21,21 @@ def measured_rung(resolution: int, errors: ArrayLike, spread_scale: float = 1.0)
     each = np.asarray(errors, np.float64)
     error, noise = (float(f"{x:.5g}") for x in (each.mean(), (2 * each.var() / len(each)) ** 0.5))
     return Rung(resolution, error, spread_scale, noise)
+
+
+def paired_ladder(resolutions: Sequence[int], errors: NDArray[np.float64]) -> tuple[Rung, ...]:
+    """From a row of errors for each resolution, where a few hard items rule every row alike.
+
+    A rung's noise is two standard errors of its difference from the next, item by item.
+    """
+    rungs = list(map(measured_rung, resolutions, errors))
+    if len(rungs) < 2:
+        return tuple(rungs)
+    steps = np.diff(errors[order := np.argsort(resolutions)], axis=0)
+    noises = (2 * steps.std(1) / steps.shape[1] ** 0.5).tolist()
+    for index, noise in zip(order, [*noises, noises[-1]], strict=True):
+        rungs[index] = replace(rungs[index], noise=float(f"{noise:.5g}"))
+    return tuple(rungs)
 
 
 def balanced(errors: NDArray[np.float64], true: ArrayLike) -> NDArray[np.float64]:

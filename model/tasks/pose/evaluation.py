@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from cbof.model.data.checksum import checksum
 from cbof.model.data.items import PosedFace
 from cbof.model.data.layouts import read_data
-from cbof.model.data.metrics import angle_errors, measured_rung
+from cbof.model.data.metrics import angle_errors, paired_ladder
 from cbof.model.data.published.fitted_faces import ANGLE_LIMIT
 from cbof.model.data.splits import to_test, train_and_val
 from cbof.model.data.store import FaceStore, Place
@@ -72,7 +72,7 @@ def measure_ladder(
 ) -> tuple[Rung, ...]:
     places = ((store.images[index], square) for index, square in enumerate(store.squares))
     errors = face_errors(infer, prepare, zip(places, store.angles, strict=True), resolutions)
-    return tuple(map(measured_rung, resolutions, errors[..., :3].mean(2)))
+    return paired_ladder(resolutions, errors[..., :3].mean(2))
 
 
 def faces_to_test(

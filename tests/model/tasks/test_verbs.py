@@ -4,10 +4,11 @@ import subprocess
 import sys
 from dataclasses import dataclass, fields
 
+import numpy as np
 import pytest
 
 import cbof
-from cbof.model.data.metrics import measured_rung
+from cbof.model.data.metrics import measured_rung, paired_ladder
 from cbof.model.tasks.options import OPTIONS
 from cbof.model.tasks.registry import TASKS
 from cbof.model.training.config import RunConfig, flag, option
@@ -74,6 +75,15 @@ def test_a_top_rung_must_win_by_more_than_its_validation_datas_noise(photos, bes
     metadata = Metadata("classification", Preprocessing("log"), ladder, "", "", ("a", "b"))
     reopened = Metadata.from_properties(metadata.to_properties(), "it")
     assert Ladder(reopened.variants("it")).best().resolution == best
+
+
+def test_faces_that_are_hard_at_every_resolution_do_not_hide_a_steady_gain():
+    hard, wobble = np.tile([2.0, 2.0, 40.0, 40.0], 25), np.tile([1.0, -1.0], 50)
+    errors = np.array([hard - 0.4 + 2 * wobble, hard, hard - 0.3 + wobble])
+    ladder = paired_ladder([64, 32, 48], errors)
+    assert [x.noise for x in ladder] == pytest.approx([0.2] * 3)
+    metadata = Metadata("pose", Preprocessing("standardise"), ladder, "", "")
+    assert [x.resolution for x in Ladder(metadata.variants("it")).suited_to(99)] == [32, 48]
 
 
 def test_a_detector_is_evaluated(renders):
