@@ -25,6 +25,7 @@ _SHORT_FRAMES_BEFORE_WARNING = 5
 # The pace.
 _SLOWER = 1.25  # two frames running this much over it are a slower device
 _WORST_SLOWDOWN = 3.3  # from one frame to the next; anything more was an interruption
+_TELLING = 0.2  # a frame's own pace says nothing of work that is over five times what it has done
 _GAIN, _GAIN_WHEN_CLEARLY_QUICKER = 0.04, 0.12
 # Cold starts. Past this many times the cheapest variant, one was an interruption.
 _COLDEST, _COLD_FRAMES, _COLD_KEPT = 10, 40, 0.998
@@ -155,7 +156,7 @@ class Scheduler:
         if self.budget == math.inf:
             return True
         pace = self._cautious_pace()
-        if self.predicted:
+        if self.predicted > _TELLING * cost:
             pace = max(pace, 1.1 * min(self._slowdown(), _WORST_SLOWDOWN * self._pace))
         cost += self._still_cold(network) + (self.subjects + 1) * self.overhead
         end = self.clock() + cost * pace
