@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import typer
 
+from cbof.benchmarks.labelling.agreement import agreed_mean
 from cbof.benchmarks.support.peers import OpenTrack
 from cbof.model.data.published.wider import is_wider
 from cbof.model.tasks.crops.negatives import training_scenes
@@ -30,9 +31,7 @@ def label(teacher: OpenTrack, image: Image, face: Square) -> tuple[Quaternion, S
     if found.iou(face) < 0.4:
         return None
     views = [teacher.infer(image, found.moved(0, 0, scale), mirror) for mirror, scale in _VIEWS]
-    poses = np.array([pose for pose, _ in views])
-    mean = rotation.normalised(*(np.sign(poses @ poses[0]) @ poses).tolist())
-    if max(rotation.degrees_between(pose, mean) for pose, _ in views) > _MOST_DISAGREEMENT:
+    if not (mean := agreed_mean([pose for pose, _ in views], _MOST_DISAGREEMENT)):
         return None
     return mean, Square(*np.mean([square for _, square in views], 0).tolist())
 

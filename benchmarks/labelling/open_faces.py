@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 import typer
 
+from cbof.benchmarks.labelling.agreement import agreed_mean
 from cbof.benchmarks.labelling.marks import Mark, Marks, write_marks
 from cbof.model.data.items import PosedHead
 from cbof.model.data.layouts import read_data
@@ -46,9 +47,9 @@ def _write_faces(path: Path, faces: Iterable[tuple[Path, str, Quaternion, Square
         [
             os.path.relpath(photo, path.parent),
             split,
-            *np.round([*rotation.to_angles(pose), *box], 2),
+            *np.round([*rotation.to_angles(pose), *square.box], 2),
         ]
-        for photo, split, pose, box in ((*face[:3], face[3].box) for face in faces)
+        for photo, split, pose, square in faces
     )
     _write_table(path, ["yaw", "pitch", "roll", *_BOX], rows)
 
@@ -102,10 +103,9 @@ def label(estimator: PoseEstimator, image: Image) -> tuple[Quaternion, Square] |
             face = seen.face
             poses.append(rotation.mirrored(seen.rotation) if mirror else seen.rotation)
         faces.append(face._replace(x=3 * side - face.x) if mirror else face)
-    mean = rotation.normalised(*(np.sign(np.dot(poses, poses[0])) @ poses).tolist())
+    mean = agreed_mean(poses, _MOST_DISAGREEMENT)
     face = Square(*np.mean(faces, 0).tolist()).shifted(-side, -side)
-    agreed = max(rotation.degrees_between(pose, mean) for pose in poses) <= _MOST_DISAGREEMENT
-    return (mean, face) if agreed and 0 < face.x < side and 0 < face.y < side else None
+    return (mean, face) if mean and 0 < face.x < side and 0 < face.y < side else None
 
 
 @app.command()

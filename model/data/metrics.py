@@ -31,7 +31,8 @@ def paired_ladder(resolutions: Sequence[int], errors: NDArray[np.float64]) -> tu
     rungs = list(map(measured_rung, resolutions, errors))
     if len(rungs) < 2:
         return tuple(rungs)
-    steps = np.diff(errors[order := np.argsort(resolutions)], axis=0)
+    order = np.argsort(resolutions)
+    steps = np.diff(errors[order], axis=0)
     noises = (2 * steps.std(1) / steps.shape[1] ** 0.5).tolist()
     for index, noise in zip(order, [*noises, noises[-1]], strict=True):
         rungs[index] = replace(rungs[index], noise=float(f"{noise:.5g}"))

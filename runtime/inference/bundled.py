@@ -8,7 +8,8 @@ from cbof.runtime.errors import CbofError
 from cbof.runtime.files import PathLike
 
 OPEN = "open"  # the set that was trained on openly licensed data alone
-_OPEN_MODELS, _OPEN_DETECTOR = ("head-open", "pose-open"), "detector-open"
+_OPEN_HEAD, _OPEN_FACE, _OPEN_DETECTOR = "head-open", "pose-open", "detector-open"
+_OPEN_MODELS = _OPEN_HEAD, _OPEN_FACE
 _FOLDER = resources.files("cbof.runtime") / "models"
 
 
@@ -19,7 +20,7 @@ def bundled_models() -> list[str]:
 
 def full_name(name: PathLike) -> str:
     """Where one model is wanted, the open set stands for its head model."""
-    return _OPEN_MODELS[0] if name == OPEN else str(name)
+    return _OPEN_HEAD if name == OPEN else str(name)
 
 
 def bundled_path(name: PathLike) -> Path:
@@ -46,8 +47,7 @@ def default_models() -> list[Path]:
 
 def with_the_open_faces(models: Sequence[PathLike]) -> list[PathLike]:
     """To a tracker, `open` is the face model as well."""
-    face_model = _OPEN_MODELS[1]
-    return [*models, face_model] if OPEN in models and face_model not in models else list(models)
+    return [*models, _OPEN_FACE] if OPEN in models and _OPEN_FACE not in models else list(models)
 
 
 def default_detector(models: Sequence[PathLike]) -> Path:

@@ -125,12 +125,11 @@ class Tracks:
 
     def _starts(self, head: Found, company: Company) -> bool:
         if self._alone:
-            enough, with_company = (
-                head.evidence >= evidence.IN_A_PHOTO,
-                evidence.IN_A_PHOTO_IN_COMPANY,
-            )
+            enough = head.evidence >= evidence.IN_A_PHOTO
+            with_company = evidence.IN_A_PHOTO_IN_COMPANY
         else:
-            enough, with_company = head.sure, evidence.TO_START - evidence.COMPANY
+            enough = head.sure
+            with_company = evidence.TO_START - evidence.COMPANY
         return enough or (head.evidence >= with_company and company(head.seen.head, None))
 
     def _room(self, time: float) -> int:
