@@ -267,7 +267,7 @@ class LabelsCsv:
             )
 
     def refuse_radians(self, rows: Sequence[Row], columns: Sequence[str]) -> None:
-        cells = [row.cells[column] for row in rows for column in columns]
+        cells = (row.cells[column] for row in rows for column in columns)
         if self._has_quaternions or len(rows) < _ENOUGH_TO_TELL or any("°" in x for x in cells):
             return
         if 0 < max(abs(row.number(column)) for row in rows for column in columns) <= math.tau:
