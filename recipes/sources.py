@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cbof.runtime.errors import CbofError
+from cbof.runtime.inference.terms import restrictions
 
 MANIFESTS = Path(__file__).with_name("manifests.json")
 _RESEARCH = "Non-commercial research only"
@@ -18,10 +19,11 @@ class Source(NamedTuple):
     credit: str
     patterns: tuple[str, ...]  # of the files that are read, within its folder
     terms: str = _RESEARCH
+    shares: str = ""  # the source in whose folder it lies, if it has none of its own
 
     @property
     def is_open(self) -> bool:
-        return self.terms != _RESEARCH
+        return not restrictions(self.terms)
 
 
 # boat5 and car16 are left out, so that false tracks can be counted on them.
@@ -58,7 +60,33 @@ SOURCES = {
     ),
     "imagenet": Source("ImageNet's samples", ("*.JPEG",)),
     "yolox": Source("people model-labelled by YOLOX-nano", ("**/yolox_nano.onnx",)),
+    "all-fairface": Source(
+        "FairFace (Kärkkäinen and Joo 2021)",
+        ("**/train/*.jpg",),
+        "CC BY 4.0 (FairFace)",
+        "fairface",
+    ),
+    "aflw": Source("AFLW (Köstinger et al. 2011)", ("labels.csv", "images/*.webp")),
+    "wider": Source(
+        "WIDER FACE (Yang et al. 2016)",
+        ("**/WIDER_train/images/*/*.jpg", "**/wider_face_split/wider_face_train.mat"),
+        "CC BY-NC-ND (WIDER FACE)",
+    ),
+    "cfp": Source("CFP (Sengupta et al. 2016)", ("**/Images/**/*.jpg",)),
+    "scut": Source("SCUT-HEAD (Peng et al. 2018)", ("JPEGImages/*.jpg", "Annotations/*.xml")),
+    "helmets": Source("parangeomkar's hard hats", ("images/*.png", "annotations/*.xml")),
+    "caltech": Source("Caltech-101 (Fei-Fei et al. 2004)", ("**/101_ObjectCategories/*/*.jpg",)),
+    "scene15": Source(
+        "15-Scene (Lazebnik et al. 2006)", ("data/train/*/*.jpg", "data/test/*/*.jpg")
+    ),
+    "opentrack": Source("faces model-labelled by opentrack's network", ("opentrack.onnx",)),
+    "dinov2": Source(
+        "heads model-labelled through DINOv2",
+        ("config.json", "model.safetensors"),
+        "Apache 2.0 (DINOv2)",
+    ),
 }
+FOLDERS = [name for name, source in SOURCES.items() if not source.shares]
 
 
 class Sources:
@@ -68,9 +96,10 @@ class Sources:
 
     def files(self, name: str) -> list[Path]:
         """Exactly those of its manifest."""
-        folder, wanted = self._folders.get(name), self.manifests[name]
+        place = SOURCES[name].shares or name
+        folder, wanted = self._folders.get(place), self.manifests[name]
         if folder is None or not folder.is_dir():
-            raise CbofError(f"{SOURCES[name].credit} is needed: give --source {name}=FOLDER")
+            raise CbofError(f"{SOURCES[name].credit} is needed: give --source {place}=FOLDER")
         files = files_of(name, folder)
         if (found := manifest_of(files)) != wanted:
             raise CbofError(

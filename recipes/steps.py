@@ -2,10 +2,12 @@
 
 import json
 import logging
+import os
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import write_atomically
@@ -30,6 +32,9 @@ class Step:
         each = ([need] if isinstance(need, str) else need.sources for need in self.needs)
         return list(dict.fromkeys(name for names in each for name in names))
 
+    def __truediv__(self, name: str) -> "Output":
+        return Output(self, name)
+
     def record(self, sources: Sources) -> dict[str, Any]:
         """All that decides its result."""
         needs = [
@@ -53,3 +58,53 @@ class Step:
         self.make(folder, *given, **self.settings)
         write_atomically(done, record)
         return folder
+
+
+class Output(NamedTuple):
+    """A file or folder that a step makes, written as `step / name`."""
+
+    step: Step
+    name: str
+
+
+def call(name: str, function: Callable[..., object], /, **arguments: Any) -> Step:
+    """A step that calls `function(out=folder, **arguments)`.
+
+    An argument that is a `Step` or an `Output`, or a list of them, is needed, and becomes a path.
+    """
+    needs: dict[str, Step] = {}
+
+    def place(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(place, value))
+        if not isinstance(value, Step | Output):
+            return value
+        step, within = value / "." if isinstance(value, Step) else value
+        needs[step.name] = step
+        return {"output": f"{step.name}/{within}"}
+
+    def path(value: Any, work: Path) -> Any:
+        if isinstance(value, list):
+            return [path(x, work) for x in value]
+        return work / value["output"] if isinstance(value, dict) else value
+
+    def make(out: Path, *_: Path, **settings: Any) -> None:
+        function(out=out, **{key: path(value, out.parent) for key, value in settings.items()})
+
+    settings = {key: place(value) for key, value in arguments.items()}
+    return Step(name, make, list(needs.values()), settings)
+
+
+def copied(source: str) -> Step:
+    """A source's checked files, laid out as they were, for steps that read a folder.
+
+    Tables of labels point into this copy, so a later change to the source cannot reach them.
+    """
+    return Step(f"{source}-files", _copy, [source])
+
+
+def _copy(out: Path, files: Sequence[Path]) -> None:
+    root = os.path.commonpath([path.parent for path in files])
+    for path in files:
+        (copy := out / path.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)

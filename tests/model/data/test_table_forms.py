@@ -3,12 +3,12 @@
 import pytest
 
 from cbof import CbofError
-from cbof.benchmarks.labelling.marks import Mark, read_marks, write_marks
 from cbof.model.data.layouts import read_data
 from cbof.model.training.config import RunConfig
 from cbof.model.training.provenance import credits
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.rotation import IDENTITY
+from recipes.labelling.marks import Mark, read_marks, write_marks
 
 CORNERS = "head_x0,head_y0,head_x1,head_y1"
 
@@ -72,3 +72,10 @@ def test_a_bundled_labeller_brings_its_terms_and_a_person_does_not(table):
     owed = "labels.csv, model-labelled by pose-large", "Non-commercial research only"
     assert credits(RunConfig(table("labeller", "pose-large", "Ana", "")), None) == owed
     assert credits(RunConfig(table("labeller", "Ana")), None) == ("labels.csv", "not stated")
+
+
+def test_faces_may_have_quaternions_and_no_angles(tmp_path):
+    (tmp_path / "a.png").touch()
+    (tmp_path / "labels.csv").write_text("file,qx,qy,qz,qw\na.png,0,0,0.258819,0.965926\n")
+    (face,) = read_data(tmp_path).faces
+    assert face.angles == pytest.approx((0, 0, 30), abs=1e-3)

@@ -1,8 +1,5 @@
 """Faces for the open models: first renders, and then real ones, labelled by what those taught."""
 
-import csv
-import os
-from collections.abc import Iterable
 from pathlib import Path
 from random import Random
 from typing import Annotated
@@ -11,14 +8,12 @@ import cv2
 import numpy as np
 import typer
 
-from cbof.benchmarks.labelling.agreement import agreed_mean
-from cbof.benchmarks.labelling.marks import Mark, Marks, write_marks
 from cbof.model.data.items import PosedHead
 from cbof.model.data.labels_csv import labellers
 from cbof.model.data.layouts import read_data
 from cbof.model.synthetic.backdrops import in_front_of
 from cbof.runtime.crop import resample
-from cbof.runtime.files import atomic_path, write_atomically
+from cbof.runtime.files import write_atomically
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import face_of, facing, head_of
@@ -27,37 +22,24 @@ from cbof.runtime.images import Image, read_photo, to_colour, to_grey
 from cbof.runtime.inference.estimator import PoseEstimator
 from cbof.runtime.photo_files import read_layers
 from cbof.runtime.sources.photos import photos_under
+from recipes.labelling.agreement import agreed_mean
+from recipes.labelling.marks import (
+    FACE_BOX,
+    LABELS,
+    Mark,
+    Marks,
+    write_faces,
+    write_marks,
+    write_table,
+)
 
 FAIRFACE = Square(0.5, 0.56, 0.8)  # it aligns its faces alike; in sides of the picture
 _LEAST_FACING, _MOST_TILT = -0.1, 60  # the cosine of 96°, and degrees
 _MOST_DISAGREEMENT = 10.0  # degrees, between any one view and the mean
 _DOUBT = 5.0  # degrees
 _ALIKE = 60  # renders, of which one takes a real face
-_BOX = ("x0", "y0", "x1", "y1")
 
 app = typer.Typer()
-
-
-def _write_table(path: Path, header: Iterable[str], rows: Iterable[list[object]]) -> None:
-    with atomic_path(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([["file", "split", *header], *rows])
-
-
-def _write_faces(
-    path: Path,
-    faces: Iterable[tuple[Path, str, Quaternion, Square]],
-    origin: tuple[str, str] = ("", ""),  # the model that labelled them, and its terms
-) -> None:
-    rows = (
-        [
-            os.path.relpath(photo, path.parent),
-            split,
-            *np.round([*rotation.to_angles(pose), *square.box], 2),
-            *origin,
-        ]
-        for photo, split, pose, square in faces
-    )
-    _write_table(path, ["yaw", "pitch", "roll", *_BOX, "model", "terms"], rows)
 
 
 def _shows_its_face(head: PosedHead) -> bool:
@@ -67,12 +49,13 @@ def _shows_its_face(head: PosedHead) -> bool:
 
 @app.command()
 def rendered(
-    out: Annotated[Path, typer.Argument(help="Holds empty/. Gets rendered.csv and bodies.csv.")],
+    out: Annotated[Path, typer.Argument(help="Gets rendered.csv and bodies.csv.")],
+    empty: Annotated[Path, typer.Argument(help="Photos of nobody.")],
     scenes: Annotated[Path, typer.Argument(help="Rendered scenes.")],
     heads: Annotated[list[Path], typer.Argument(help="Rendered heads.")],
 ) -> None:
     """The rendered heads whose faces show, on backgrounds; and the scenes, marked for faces."""
-    random, backgrounds, faces = Random(0), photos_under(out / "empty"), []
+    random, backgrounds, faces = Random(0), photos_under(empty), []
     everyone = (head for folder in heads for head in read_data(folder, "head").heads)
     for index, head in enumerate(filter(_shows_its_face, everyone)):
         person = cv2.cvtColor(read_layers(head.photo), cv2.COLOR_RGBA2mRGBA)
@@ -84,17 +67,16 @@ def rendered(
         path = out / "rendered" / f"{index:06d}.jpg"
         write_atomically(path, cv2.imencode(".jpg", in_front_of(person, behind))[1].tobytes())
         faces.append((path, head.split, head.rotation, face_of(head.square, head.rotation)))
-    _write_faces(out / "rendered.csv", faces)
+    write_faces(out / "rendered.csv", faces)
 
     clear = {(x.photo, x.square): x for x in read_data(scenes, "head").heads if _shows_its_face(x)}
-    rows: list[list[object]] = []
+    rows = []
     for scene in read_data(scenes, "detector").scenes:
         for square in scene.squares:
             known = clear.get((scene.photo, square))
             box = face_of(square, known.rotation if known else rotation.IDENTITY).box
-            place = os.path.relpath(scene.photo, out)
-            rows.append([place, scene.split, *np.round(box, 2), int(bool(known))])
-    _write_table(out / "bodies.csv", [*_BOX, "clear"], rows)
+            rows.append((scene.photo, scene.split, [*np.round(box, 2), int(bool(known))]))
+    write_table(out / "bodies.csv", [*FACE_BOX, "clear"], rows)
 
 
 def label(estimator: PoseEstimator, image: Image) -> tuple[Quaternion, Square] | None:
@@ -116,7 +98,7 @@ def label(estimator: PoseEstimator, image: Image) -> tuple[Quaternion, Square] |
 
 @app.command()
 def real(
-    out: Annotated[Path, typer.Argument(help="Gets real.csv.")],
+    out: Annotated[Path, typer.Argument(help="Gets labels.csv.")],
     fairface: Path,
     model: Annotated[Path, typer.Argument(help="A face model that was trained on open data.")],
     every: Annotated[int, typer.Option(min=1, help="Take one photo in this many.")] = 1,
@@ -126,7 +108,7 @@ def real(
     estimator, photos = PoseEstimator(model), photos_under(fairface)[::every]
     answers = {x: answer for x in photos if (answer := label(estimator, to_grey(read_photo(x))))}
     faces = ((x, "train", *answer) for x, answer in answers.items())
-    _write_faces(out / "real.csv", faces, (estimator.name, estimator.model.metadata.terms))
+    write_faces(out / LABELS, faces, (estimator.name, estimator.model.metadata.terms))
     print(f"Labelled {len(answers)} of {len(photos)} faces")
 
 
@@ -144,7 +126,8 @@ def with_face(person: Image, head: PosedHead, photo: Image, face: Square) -> Ima
 
 @app.command()
 def heads(
-    out: Annotated[Path, typer.Argument(help="Holds real.csv. Gets close-ups.csv and mixed.csv.")],
+    out: Annotated[Path, typer.Argument(help="Gets close-ups.csv and mixed.csv.")],
+    faces: Annotated[Path, typer.Argument(help="The table that `real` wrote.")],
     renders: Annotated[Path, typer.Argument(help="Rendered heads.")],
 ) -> None:
     """The real faces as heads. They lack shoulders, so most go on a render that is turned alike."""
@@ -152,15 +135,15 @@ def heads(
     poses, random = np.array([x.rotation for x in people], np.float32), Random(0)
     close_ups: Marks = {}
     mixed: Marks = {}
-    (origin,) = labellers(out / "real.csv")
-    for index, face in enumerate(read_data(out / "real.csv", "pose").faces):
+    (origin,), alike = labellers(faces), min(_ALIKE, len(people))
+    for index, face in enumerate(read_data(faces, "pose").faces):
         photo, pose = read_photo(face.photo), rotation.from_angles(*face.angles)
         square = face.square_in(*photo.shape[:2])
         own = head_of(square, pose)
         if index % 4 == 0 and 0 < own.x < photo.shape[1] and 0 < own.y < len(photo):
             close_ups[face.photo] = [Mark(own, True, pose, _DOUBT, *origin)]
             continue
-        nearest = np.argpartition(-np.abs(poses @ np.array(pose, np.float32)), _ALIKE)[:_ALIKE]
+        nearest = np.argpartition(-np.abs(poses @ np.array(pose, np.float32)), alike - 1)[:alike]
         head, path = people[random.choice(nearest.tolist())], out / "mixed" / f"{index:06d}.png"
         picture = with_face(read_layers(head.photo), head, photo, square)
         write_atomically(path, cv2.imencode(".png", picture)[1].tobytes())

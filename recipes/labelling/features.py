@@ -7,13 +7,11 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AutoModel
 
 from cbof.runtime.crop import Preprocessing, resample
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Image
 
-MODEL = "facebook/dinov2-small"
 GRID, CHANNELS = 8, 384
 _SIDE, _BATCH = GRID * 14, 8
 _LAYERS = 9  # of 12: the last ones cost time and blur left with right
@@ -30,16 +28,24 @@ def crop(image: Image, head: Square) -> Image:
     return resample(image, _VIEW.centre(head), step, (_SIDE, _SIDE), 0, border, np.asarray)
 
 
-class Features:
-    """Kept in a folder, since they take about 10 ms each and every round needs them again."""
+def open_backbone(weights: Path) -> Callable[[Tensor], Tensor]:
+    """From pictures to their patches' features. `weights` is `facebook/dinov2-small`'s folder."""
+    from transformers import AutoModel  # only this step needs it
 
-    def __init__(self, folder: Path) -> None:
+    model = AutoModel.from_pretrained(weights, local_files_only=True).eval().to(torch.bfloat16)
+    del model.encoder.layer[_LAYERS:]
+    return lambda pixels: model(pixels).last_hidden_state[:, 1:]
+
+
+class Features:
+    """Kept in a folder, since they take about 10 ms each and 4 GB in all."""
+
+    def __init__(self, folder: Path, weights: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._names, self._values = folder / "names.txt", folder / "values.bin"
         self._names.touch()
         self._rows = {name: row for row, name in enumerate(self._names.read_text().splitlines())}
-        self._model = AutoModel.from_pretrained(MODEL).eval().to(torch.bfloat16)
-        del self._model.encoder.layer[_LAYERS:]
+        self._backbone = open_backbone(weights)
 
     def rows(self, places: Sequence[Place], cut: Callable[[Place], Image]) -> Tensor:
         """Where in `table` each place's features are. `cut` gives the crops that it lacks."""
@@ -67,5 +73,4 @@ class Features:
     @torch.inference_mode()
     def _of(self, crops: list[Image]) -> Tensor:
         pixels = (torch.from_numpy(np.stack(crops)).flip(3) - _MEAN) / _DEVIATION
-        tokens: Tensor = self._model(pixels.permute(0, 3, 1, 2).bfloat16()).last_hidden_state
-        return tokens[:, 1:].contiguous()
+        return self._backbone(pixels.permute(0, 3, 1, 2).bfloat16()).contiguous()

@@ -8,15 +8,16 @@ from random import Random
 import cv2
 import numpy as np
 
-from cbof.benchmarks.labelling.features import Place, crop
-from cbof.benchmarks.labelling.marks import Mark, Marks
 from cbof.model.data.augment import degraded, log_uniform, shrunk
 from cbof.model.data.store import is_marked
 from cbof.model.synthetic.backdrops import in_front_of
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Image, read_photo
 from cbof.runtime.photo_files import read_layers
+from recipes.labelling.features import Place, crop
+from recipes.labelling.marks import Mark, Marks
 
+TEACHER = "dinov2-probe"  # as tables name it
 SMALLEST_HEAD = 18  # pixels
 _MOST_IN_A_PHOTO = 10
 
@@ -38,12 +39,12 @@ def rendered(place: Place, photos: Sequence[Path]) -> Image:
 
 
 def largest(marks: Marks, posed: bool) -> list[tuple[Path, Mark]]:
-    """Each photo's largest clear heads, of those that `pose-large` has labelled or has not."""
+    """Each photo's largest clear heads, of those that the face model has labelled or has not."""
     return [
         (photo, mark)
         for photo, heads in marks.items()
         for mark in sorted(
-            (x for x in heads if x.clear and (x.labeller == "pose-large") == posed),
+            (x for x in heads if x.clear and (x.labeller not in ("", TEACHER)) == posed),
             key=lambda mark: -mark.head.side,
         )[:_MOST_IN_A_PHOTO]
         if mark.head.side >= SMALLEST_HEAD

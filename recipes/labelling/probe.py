@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cbof.benchmarks.labelling.features import CHANNELS, GRID
-from cbof.benchmarks.labelling.marks import Mark
 from cbof.model.tasks.head.task import twist_losses
 from cbof.model.training.optimiser import PARTS, Optimiser
 from cbof.runtime.inference import head_row
+from recipes.labelling.features import CHANNELS, GRID
+from recipes.labelling.marks import Mark
 
 _WIDTH, _BATCH, _RATE = 96, 128, 3e-3
 

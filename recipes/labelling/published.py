@@ -1,4 +1,4 @@
-"""The boxes that public sets come with, as heads; with a pose where `pose-large` sees a face."""
+"""The boxes that public sets come with, as heads; with a pose where a face model sees a face."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 import typer
 
-from cbof.benchmarks.labelling.marks import Mark, Marks, write_marks
 from cbof.model.data.published.matlab import read_variables
 from cbof.model.data.published.wider import read_wider
 from cbof.runtime.geometry import rotation
@@ -21,9 +20,10 @@ from cbof.runtime.inference.estimator import PoseEstimator
 from cbof.runtime.inference.readings import probability
 from cbof.runtime.paths import files_under
 from cbof.runtime.sources.photos import photos_under
+from recipes.labelling.marks import LABELS, Mark, Marks, write_marks
 
-_SMALLEST_FACE = 14  # that `pose-large` is asked about
-_SURE = 0.995
+_SMALLEST_FACE = 14  # that the face model is asked about
+_ON_THE_WAY = (0.02, 0.5)  # the least confidence of two first looks, which centre the box
 _NECK_TO_CROWN = 0.95  # heads, as Leeds Sports marks them
 _MOST_TILT = 65.0  # degrees; a gymnast's head past this is left unclear
 
@@ -89,24 +89,22 @@ def _close_ups(folder: Path) -> Boxes:
         yield photo, [Mark(head_of(face, rotation.IDENTITY), clear=False)]
 
 
-def _empty(folder: Path) -> Boxes:
-    return ((photo, []) for photo in photos_under(folder))
-
-
 _READERS: dict[str, Callable[[Path], Boxes]] = {
     "voc": _voc,
     "helmets": _helmets,
     "leeds": _leeds,
     "wider": _wider,
     "close-ups": _close_ups,
-    "empty": _empty,
 }
 
 
-def _seen_as_a_face(estimator: PoseEstimator, image: Image, head: Square) -> Mark | None:
+def _seen_as_a_face(
+    estimator: PoseEstimator, image: Image, head: Square, sure: float
+) -> Mark | None:
     """Where the face model settles, if it is sure and stays on this head."""
     face = face_of(head, rotation.IDENTITY)
-    for resolution, least in ((48, 0.02), (48, 0.5), (64, _SURE)):
+    coarse, fine = estimator.resolutions[0], estimator.resolutions[:2][-1]
+    for resolution, least in (*((coarse, min(x, sure)) for x in _ON_THE_WAY), (fine, sure)):
         seen = estimator.reader.read(image, face, estimator.variants[resolution])
         face = seen.face
         if probability(seen.logit) < least:
@@ -132,24 +130,26 @@ def _fitting(marks: Marks) -> Marks:
 def main(
     layout: Annotated[str, typer.Argument(help=", ".join(_READERS))],
     folder: Path,
-    out: Path,
+    out: Annotated[Path, typer.Argument(help="The folder that gets labels.csv.")],
+    face_model: Path,
     every: Annotated[int, typer.Option(min=1, help="Take one photo in this many.")] = 1,
+    sure: Annotated[float, typer.Option(help="The least confidence of a face's label.")] = 0.995,
 ) -> None:
     cv2.setNumThreads(1)
-    estimator, growths = PoseEstimator("pose-large"), []
+    estimator, growths = PoseEstimator(face_model), []
     marks: Marks = dict(list(_READERS[layout](folder))[::every])
     for photo, heads in marks.items():
         large = [i for i, x in enumerate(heads) if x.head.side * FACE_SHARE >= _SMALLEST_FACE]
         image = to_grey(read_photo(photo)) if large else np.empty(0)
         for index in large:
-            if face := _seen_as_a_face(estimator, image, heads[index].head):
+            if face := _seen_as_a_face(estimator, image, heads[index].head, sure):
                 growths.append(face.head.side / heads[index].head.side)
                 heads[index] = face
     # Each set draws its boxes more or less tightly than we do.
     growth = float(np.median(growths)) if growths else 1.0
     for mark in (x for heads in marks.values() for x in heads if not x.pose):
         mark.head = mark.head.moved(0, 0, math.log(growth))
-    write_marks(out, marks := _fitting(marks))
+    write_marks(out / LABELS, marks := _fitting(marks))
     total = sum(map(len, marks.values()))
     print(f"{len(marks)} photos, {total} heads, {len(growths)} faces; boxes grew by {growth:.2f}")
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 from cbof.benchmarks.adapting import Scores
-from cbof.benchmarks.labelling import open_faces, open_scenes
 from cbof.benchmarks.support.scenes import scene
 from cbof.model.data.layouts import read_data
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import face_of, facing
 from cbof.runtime.images import read_photo
+from recipes.labelling import open_faces, open_scenes
 
 
 def test_each_pasted_face_lies_in_its_box(tmp_path):
@@ -35,7 +35,7 @@ def test_each_pasted_face_lies_in_its_box(tmp_path):
 def test_rendered_faces_keep_their_rotations_and_no_back_counts_as_a_face(renders, tmp_path):
     (tmp_path / "empty").mkdir()
     cv2.imwrite(str(tmp_path / "empty" / "grey.png"), np.full((80, 80, 3), 90, np.uint8))
-    open_faces.rendered(tmp_path, renders / "scenes", [renders / "heads"])
+    open_faces.rendered(tmp_path, tmp_path / "empty", renders / "scenes", [renders / "heads"])
     heads = read_data(renders / "heads", "head").heads
     faces = read_data(tmp_path / "rendered.csv", "pose").faces
     assert 0.25 * len(heads) < len(faces) < 0.7 * len(heads)
@@ -56,10 +56,10 @@ def test_real_faces_are_labelled_and_carry_their_poses_onto_renders(renders, tmp
     for index, roll in enumerate(rolls):
         cv2.imwrite(str(photos / f"{index}.png"), scene([place], (112, 112), roll))
     open_faces.real(tmp_path, photos, "pose")
-    faces = read_data(tmp_path / "real.csv", "pose").faces
+    faces = read_data(tmp_path / "labels.csv", "pose").faces
     assert [x.angles[2] for x in faces] == pytest.approx(rolls, abs=6)
     assert all(x.square_in(112, 112).iou(place) > 0.7 for x in faces)
-    open_faces.heads(tmp_path, renders / "heads")
+    open_faces.heads(tmp_path, tmp_path / "labels.csv", renders / "heads")
     heads = [
         head
         for name in ("close-ups", "mixed")

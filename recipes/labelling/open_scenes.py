@@ -10,8 +10,6 @@ import cv2
 import numpy as np
 import typer
 
-from cbof.benchmarks.labelling.marks import Mark, Marks, write_marks
-from cbof.benchmarks.labelling.open_faces import FAIRFACE
 from cbof.model.data.augment import log_uniform
 from cbof.runtime.files import write_atomically
 from cbof.runtime.geometry.boxes import Square
@@ -19,6 +17,8 @@ from cbof.runtime.geometry.head_shape import head_of
 from cbof.runtime.geometry.rotation import IDENTITY
 from cbof.runtime.images import Floats, Image, read_photo
 from cbof.runtime.sources.photos import photos_under
+from recipes.labelling.marks import Mark, Marks, write_marks
+from recipes.labelling.open_faces import FAIRFACE
 
 _WIDTH, _HEIGHT = 384, 288
 _HEAD = head_of(FAIRFACE, IDENTITY)

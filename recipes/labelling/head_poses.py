@@ -1,9 +1,10 @@
 """Give real heads a rotation, by a teacher that first learns from renders and then from itself.
 
-It rewrites the tables that `sources` made. It needs `pip install transformers`.
+It reads the tables that `published` made, and needs the `recipes` extra.
 """
 
 import math
+import shutil
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -15,21 +16,19 @@ import torch
 import typer
 from torch import Tensor
 
-from cbof.benchmarks.labelling import lessons
-from cbof.benchmarks.labelling.completion import unmarked
-from cbof.benchmarks.labelling.features import Features
-from cbof.benchmarks.labelling.marks import Mark, held_out, read_marks, write_marks
-from cbof.benchmarks.labelling.probe import Examples, Probe
 from cbof.runtime.inference import head_row
 from cbof.runtime.inference.detector import open_detector
 from cbof.runtime.inference.estimator import PoseEstimator
 from cbof.runtime.inference.metadata import joined_terms
+from recipes.labelling import lessons
+from recipes.labelling.completion import unmarked
+from recipes.labelling.features import Features
+from recipes.labelling.marks import Mark, held_out, read_marks, write_marks
+from recipes.labelling.probe import Examples, Probe
 
-_NAME, _BACKBONE_TERMS = "dinov2-probe", "DINOv2's weights: Apache 2.0"
-_RENDER_EVERY, _FACE_EVERY, _NON_HEADS = 3, 4, 4000
-_STEPS = (350, 700)  # of each round; more would fit the renders too closely
+_BACKBONE_TERMS = "DINOv2's weights: Apache 2.0"
+_RENDER_EVERY, _FACE_EVERY = 3, 4
 _PROBES = 2
-_SURE, _USABLE = 16.0, 32.0  # degrees of uncertainty: to learn from, and to write down
 _NO_HEAD, _A_HEAD = -1.0, 4.0  # logits
 _SMALLEST_SUSPECT = 15  # pixels
 _SECTORS = 6
@@ -40,17 +39,27 @@ Marked = list[tuple[Path, Mark]]
 def main(
     renders: Annotated[Path, typer.Argument(help="The labels.csv of `cbof synth`'s heads.")],
     tables: list[Path],
-    cache: Annotated[Path, typer.Option(help="A folder for about 4 GB of features.")],
+    out: Annotated[Path, typer.Option(help="Gets each table, under the name of its folder.")],
+    dinov2: Annotated[Path, typer.Option(help="The folder of facebook/dinov2-small's files.")],
     students: Annotated[
-        tuple[str, str] | None,
+        tuple[Path, Path] | None,
         typer.Option(
             help="A detector and a head model: also mark the unmarked heads that they find."
         ),
     ] = None,
+    steps: Annotated[
+        tuple[int, int], typer.Option(help="Of each round. More would fit the renders too closely.")
+    ] = (350, 700),
+    non_heads: Annotated[int, typer.Option(help="How many places to try for negatives.")] = 4000,
+    sure: Annotated[float, typer.Option(help="The most uncertainty to learn from.")] = 16.0,
+    usable: Annotated[float, typer.Option(help="The most uncertainty to write down.")] = 32.0,
 ) -> None:
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    features, sets = Features(cache), {path: read_marks(path) for path in tables}
+    features = Features(cache := out / "features", dinov2)
+    sets = {path: read_marks(path) for path in tables}
+    if len({path.parent.name for path in tables}) < len(tables):
+        raise typer.BadParameter("each table must lie in a folder with a name of its own")
     marks = {photo: heads for table in sets.values() for photo, heads in table.items()}
 
     def rows(marked: Marked) -> Tensor:
@@ -63,7 +72,7 @@ def main(
     exact = Examples.of(features.rows([(p, x.head) for p, x in drawn], cut), [x for _, x in drawn])
     faces = [x for x in lessons.largest(marks, posed=True)[::_FACE_EVERY] if not held_out(x[0])]
     seen = Examples.of(rows(faces), [mark for _, mark in faces])
-    places = features.rows(lessons.non_heads(marks, _NON_HEADS), lessons.photographed)
+    places = features.rows(lessons.non_heads(marks, non_heads), lessons.photographed)
     asked = lessons.largest(marks, posed=False)
     marked, suspects = len(asked), []
     if students:
@@ -78,25 +87,25 @@ def main(
 
     # Real faces wait for the second round, or "real" would come to mean "from the front".
     shares = [(exact, 1.0)]
-    for steps in _STEPS:
+    for count in steps:
         probes = [Probe() for _ in range(_PROBES)]
         for probe in probes:
-            probe.fit(features.table, shares, steps)
+            probe.fit(features.table, shares, count)
         answers = (
             torch.stack([x.answers(features.table, asked_rows) for x in probes]).mean(0).tolist()
         )
         for (_, mark), row in zip(asked, answers, strict=True):
             mark.pose, mark.uncertainty = head_row.Turns.of(row).likeliest()
-        chosen = _balanced(asked[:marked])
+        chosen = _balanced(asked[:marked], sure)
         own = Examples.of(asked_rows[chosen], [asked[index][1] for index in chosen])
         shares = [(exact, 0.42), (own, 0.32), (seen, 0.11), (nothing, 0.15)]
     terms = joined_terms([*(mark.terms for _, mark in faces), _BACKBONE_TERMS])
     logits = {id(x): row[head_row.IS_HEAD] for (_, x), row in zip(asked, answers, strict=True)}
     for index, (_, mark) in enumerate(asked):
         mark.clear = logits[id(mark)] > (_NO_HEAD if index < marked else _A_HEAD)
-        usable = mark.clear and mark.uncertainty < _USABLE
+        kept = mark.clear and mark.uncertainty < usable
         mark.pose, mark.labeller, mark.terms = (
-            (mark.pose, _NAME, terms) if usable else (None, "", "")
+            (mark.pose, lessons.TEACHER, terms) if kept else (None, "", "")
         )
     peopled = {photo for photo, heads in marks.items() if heads}
     for photo, mark in suspects:
@@ -104,16 +113,17 @@ def main(
         if logits.get(id(mark), 0 if photo in peopled else -math.inf) > _NO_HEAD:
             marks[photo].append(mark)
     for path, table in sets.items():
-        write_marks(path, table)
+        write_marks(out / f"{path.parent.name}.csv", table)
+    shutil.rmtree(cache)
     print(f"Labelled {sum(x.pose is not None for _, x in asked)} of {len(asked)} heads")
 
 
-def _balanced(asked: Marked) -> list[int]:
+def _balanced(asked: Marked, sure: float) -> list[int]:
     """The sure ones, drawn so that each way of facing is about as common as any other."""
     sectors = {
         index: round(head_row.to_twist(mark.pose)[0] / math.tau * _SECTORS) % _SECTORS
         for index, (photo, mark) in enumerate(asked)
-        if mark.pose and mark.uncertainty < _SURE and not held_out(photo)
+        if mark.pose and mark.uncertainty < sure and not held_out(photo)
     }
     counts = Counter(sectors.values())
     weights = [1 / counts[sector] for sector in sectors.values()]

@@ -1,1 +1,0 @@
-"""Model-labelling the public photos that the head model and the detector train on."""

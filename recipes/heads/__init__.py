@@ -1,0 +1,1 @@
+"""The face models, the head models and the head detectors."""
