@@ -55,7 +55,7 @@ class Order:
         return {**sums, "size": self.size, "seed": self.seed}
 
 
-class SetWriter:
+class HeadWriter:
     def __init__(self, order: Order, out: Path) -> None:
         self._order, self._out = order, out
         self._split_of = splits(order.avatars)

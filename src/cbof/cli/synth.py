@@ -52,7 +52,7 @@ def synth(
     from cbof.model.synthetic.avatar import find_avatars
     from cbof.model.synthetic.bodies.writer import BodyWriter
     from cbof.model.synthetic.motion.clips import find_motions
-    from cbof.model.synthetic.sets import SHEET, Order, SetWriter, write_contact_sheet
+    from cbof.model.synthetic.sets import SHEET, HeadWriter, Order, write_contact_sheet
     from cbof.runtime.sources.photos import photos_under
 
     counts = {
@@ -68,7 +68,7 @@ def synth(
         raise CbofError("--motions and --grounds are for --bodies: say how many to render")
     clips = find_motions(motions) if motions else []
     photos, aerial = (photos_under(x) if x else [] for x in (backgrounds, grounds))
-    writer = SetWriter(order := Order(find_avatars(avatars), photos, size, seed), out)
+    writer = HeadWriter(order := Order(find_avatars(avatars), photos, size, seed), out)
     steps = {kind: writer.write(kind, counts[kind]) for kind in ("heads", "scenes")}
     if bodies:
         workers = processes or len(os.sched_getaffinity(0))
