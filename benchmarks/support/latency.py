@@ -15,7 +15,7 @@ from cbof.benchmarks.support.scenes import scene
 from cbof.benchmarks.support.timing import take_turns
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.inference.backends.onnx_runtime import OnnxRuntimeRunner
-from cbof.runtime.inference.bundled import bundled_path
+from cbof.runtime.inference.bundled import bundled_path, default_name
 from cbof.runtime.inference.coverage import Tile
 from cbof.runtime.inference.detector import open_detector
 from cbof.runtime.inference.metadata import ERROR_MEASURES
@@ -114,7 +114,8 @@ def measure(contestants: Sequence[Contestant], calls: int, data: Path | None) ->
 
 
 def _search_ms(threads: int, backend: str) -> float:
-    detector, frame = open_detector(bundled_path("detector"), threads, backend), scene([_FACE])
+    detector = open_detector(bundled_path(default_name("detector")), threads, backend)
+    frame = scene([_FACE])
     search = Search((frame.shape[1], frame.shape[0]), {"head": detector.coverage}, None)
 
     def run(tiles: list[Tile]) -> object:

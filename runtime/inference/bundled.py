@@ -38,9 +38,15 @@ def is_bundled(model: PathLike) -> bool:
     return True
 
 
+def default_name(name: str) -> str:
+    """This bundled model or, in an install of the open set alone, the open one of its kind."""
+    return name if name in bundled_models() else f"{name.removesuffix('-large')}-{OPEN}"
+
+
 def default_models() -> list[Path]:
     """They form one ladder. The open models were validated on other data, so they stand apart."""
-    return [bundled_path(name) for name in _crop_models() if not name.endswith(OPEN)]
+    restricted = [name for name in _crop_models() if not name.endswith(OPEN)]
+    return [bundled_path(name) for name in restricted or _crop_models()]
 
 
 def with_the_open_set(models: Sequence[PathLike]) -> list[PathLike]:
@@ -54,8 +60,8 @@ def bundled_detectors(terms: Sequence[str]) -> dict[str, Path]:
     """For models with these terms, by what each finds. None adds a restriction to a run."""
     suffix = "" if any(map(restrictions, terms)) else f"-{OPEN}"
     return {
-        "head": bundled_path(f"detector{suffix}"),
-        "body": bundled_path(f"body-detector{suffix}"),
+        "head": bundled_path(default_name(f"detector{suffix}")),
+        "body": bundled_path(default_name(f"body-detector{suffix}")),
     }
 
 

@@ -14,6 +14,7 @@ from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Box, Square
 from cbof.runtime.geometry.rotation import AngleOrder, Quaternion
 from cbof.runtime.images import Image, as_frame
+from cbof.runtime.inference.bundled import default_name
 from cbof.runtime.inference.crop_reader import CropReader
 from cbof.runtime.inference.given_boxes import as_boxes
 from cbof.runtime.inference.model_file import Model, model_name
@@ -70,13 +71,14 @@ class PoseEstimator:
 
     def __init__(
         self,
-        model: PathLike = "pose",
+        model: PathLike | None = None,
         threads: int = 1,
         backend: str = "auto",
         angles: AngleOrder = "yaw-first",
     ) -> None:
         if angles not in get_args(AngleOrder):
             raise CbofError(f"angles must be yaw-first or aflw, not {angles!r}")
+        model = default_name("pose") if model is None else model
         self._arguments = model, threads, backend, angles
         self.model, self.angles = Model(model, ("pose", "head"), threads, backend), angles
         metadata = self.model.metadata

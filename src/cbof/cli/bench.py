@@ -14,6 +14,7 @@ from cbof.cli.common import OverwriteOption, check_plot, say
 from cbof.model.training.config import parse_resolutions
 from cbof.runtime.errors import CbofError
 from cbof.runtime.files import atomic_path, check_outputs, write_atomically
+from cbof.runtime.inference.bundled import default_name
 from cbof.runtime.inference.model_file import model_path
 from cbof.runtime.scheduling.budget import Budget
 from cbof.runtime.tracking.tracker import HeadTracker
@@ -77,7 +78,8 @@ def bench(
         if out:
             write_atomically(out, json.dumps(report, indent=1).encode(), not overwrite)
         return
-    models, sizes = models or ["pose"], parse_resolutions(resolutions) if resolutions else ()
+    models = models or [default_name("pose")]
+    sizes = parse_resolutions(resolutions) if resolutions else ()
     cv2.setNumThreads(1)
     entries = map(Entry._make, product(models, backend or ["auto"], threads or [1]))
     contestants = {

@@ -12,7 +12,7 @@ from cbof.cli.run import BackendOption, DetectorOption, MinSizeOption, ModelOpti
 from cbof.model.labelling.finding import find_footage
 from cbof.model.labelling.footage import SetWriter
 from cbof.runtime.errors import CbofError
-from cbof.runtime.inference.bundled import OPEN, full_name
+from cbof.runtime.inference.bundled import OPEN, default_name, full_name
 from cbof.runtime.tracking.tracker import HeadTracker
 
 
@@ -53,7 +53,7 @@ def label(
         say("Training needs a second clip to validate on: label two or more together.")
     heads, scenes, bodies = (shlex.quote(str(out / x)) for x in ("heads", "scenes", "bodies"))
     say(f"Look over {out / 'sheets'}, and delete the rows that are wrong.")
-    is_open = full_name(OPEN) in map(full_name, model or ())
+    is_open = full_name(OPEN) in map(full_name, model or [default_name("head")])
     if tally.posed:
         say(
             f"Next: cbof train {heads} --scenes {scenes} --init {OPEN if is_open else 'head-large'}"

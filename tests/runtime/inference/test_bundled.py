@@ -1,12 +1,14 @@
 """The bundled models' names, and the open set."""
 
 import re
+import shutil
 
 import pytest
 
 from cbof import CbofError, HeadTracker, PoseEstimator, bundled_models
 from cbof.benchmarks.support.scenes import scene
 from cbof.runtime.geometry.boxes import Square
+from cbof.runtime.inference import bundled
 from cbof.runtime.inference.model_file import describe
 from cbof.runtime.inference.terms import restrictions
 from support.media import demo_frames
@@ -67,3 +69,17 @@ def test_a_run_named_open_is_not_taken_for_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(CbofError, match=r"write \./open"):
         HeadTracker(model="open")
+
+
+def test_the_open_models_are_the_default_where_there_are_no_others(tmp_path, monkeypatch):
+    restricted = shutil.copy(bundled.bundled_path("pose"), tmp_path / "mine.onnx")
+    (folder := tmp_path / "models").mkdir()
+    for name in OPEN_SET:
+        shutil.copy(bundled.bundled_path(name), folder)
+    monkeypatch.setattr(bundled, "_FOLDER", folder)
+    assert PoseEstimator().name == "pose-open"
+    assert [x.stem for x in bundled.default_models()] == ["head-open", "person-open", "pose-open"]
+    detectors = bundled.bundled_detectors([describe(restricted).terms])
+    assert [x.stem for x in detectors.values()] == ["detector-open", "body-detector-open"]
+    with pytest.raises(CbofError, match="pose is neither a file nor one of: body-detector-open"):
+        PoseEstimator("pose")
