@@ -55,8 +55,8 @@ def finish(
         metadata, ladder=ladder, validation=validation, training_data=credit, terms=terms
     )
     Checkpoint(network, metadata).save(weights := out / f"{out.name}.safetensors")
-    calibration = data if precision == "int8" else None
-    export_file(weights, precision=precision, calibration=calibration, overwrite=True)
+    model, calibration = weights.with_suffix(".onnx"), data if precision == "int8" else None
+    export_file(weights, model, precision=precision, calibration=calibration, overwrite=True)
 
 
 def averaged(checkpoints: Sequence[Path]) -> Checkpoint:

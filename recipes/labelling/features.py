@@ -32,7 +32,9 @@ def open_backbone(weights: Path) -> Callable[[Tensor], Tensor]:
     """From pictures to their patches' features. `weights` is `facebook/dinov2-small`'s folder."""
     from transformers import AutoModel  # only this step needs it
 
-    model = AutoModel.from_pretrained(weights, local_files_only=True).eval().to(torch.bfloat16)
+    # It would otherwise look for kernels on a hub, which no manifest covers.
+    model = AutoModel.from_pretrained(weights, local_files_only=True, use_kernels=False)
+    model = model.eval().to(torch.bfloat16)
     del model.encoder.layer[_LAYERS:]
     return lambda pixels: model(pixels).last_hidden_state[:, 1:]
 

@@ -14,7 +14,9 @@ import torch
 
 from cbof import CbofError
 from cbof.model.data.layouts import read_data
+from cbof.model.tasks.options import OPTIONS
 from cbof.model.training.checkpoint import LAST, Checkpoint
+from cbof.model.training.config import checked
 from cbof.runtime.inference import bundled, head_row
 from cbof.runtime.inference.model_file import Model
 from cbof.runtime.inference.terms import restrictions
@@ -189,6 +191,11 @@ def test_every_bundled_model_has_a_recipe_and_they_can_share_a_folder():
 
     for name in command.MODELS:
         visit(command.recipe(name))
+
+
+def test_the_full_plan_holds_only_options_that_training_takes():
+    for options in FULL.runs.values():
+        assert all(checked(OPTIONS[name], value) for name, value in options.items())
 
 
 @pytest.mark.parametrize("name", ["head", "person"])
