@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from cbof.runtime.geometry.boxes import Square
-from cbof.runtime.images import Image
+from cbof.runtime.images import Floats, Image
 
 _LEVELS = np.arange(256) / 255
 _NOISE = np.random.default_rng(0).standard_normal((1280, 1280), np.float32)
@@ -22,6 +22,7 @@ class Augmentation(NamedTuple):
     zoom: float = 1.0
     exposure: float = 1.0
     mirror: bool = False
+    stretch: float = 1.0  # of its width over its height
 
 
 AUGMENTATIONS = {
@@ -29,23 +30,31 @@ AUGMENTATIONS = {
     "shift": Augmentation(0.07, 10),
     "crop": Augmentation(0.1, 10, 1.3, 1.25),
     "mirror": Augmentation(0.1, 10, 1.3, 1.25, mirror=True),
+    "strong": Augmentation(0.13, 15, 1.5, 1.3, mirror=True, stretch=1.3),
 }
 
 
-def varied(square: Image, limits: Augmentation, random: Random) -> Image:
+def varied(square: Image, limits: Augmentation, random: Random) -> tuple[Image, Floats]:
+    """And its view: the 2 x 3 map from its places to the square's, which both run from -1 to 1."""
     if not limits.shift:
-        return square
+        return square, np.eye(2, 3, dtype=np.float32)
     side = len(square)
     zoom = log_uniform(random, limits.zoom**-0.3, limits.zoom)
     turn = random.uniform(-limits.turn, limits.turn)
-    matrix = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, turn, zoom)
-    for row in matrix:
-        row[2] += side * random.uniform(-limits.shift, limits.shift)
-    square = cv2.warpAffine(square, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
+    matrix = cv2.getRotationMatrix2D((0, 0), turn, zoom)
+    matrix[:, 2] = [2 * random.uniform(-limits.shift, limits.shift) for _ in range(2)]
+    if limits.stretch > 1:
+        wider = log_uniform(random, 1 / limits.stretch, limits.stretch) ** 0.5
+        matrix[:, :2] *= wider, 1 / wider
+    in_pixels = matrix * (1, 1, side / 2)
+    in_pixels[:, 2] += (side - 1) / 2 * (1 - matrix[:, :2].sum(1))
+    square = cv2.warpAffine(square, in_pixels, (side, side), borderMode=cv2.BORDER_REPLICATE)
     if limits.exposure > 1:
         gain = log_uniform(random, 1 / limits.exposure, limits.exposure)
         square = cv2.convertScaleAbs(square, alpha=gain)
-    return cv2.flip(square, 1) if limits.mirror and random.random() < 0.5 else square
+    if limits.mirror and random.random() < 0.5:
+        square, matrix = cv2.flip(square, 1), matrix * ((-1,), (1,))
+    return square, cv2.invertAffineTransform(matrix).astype(np.float32)
 
 
 def log_uniform(random: Random, low: float, high: float) -> float:

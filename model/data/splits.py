@@ -33,7 +33,7 @@ def train_and_val(items: Sequence[Item], data: Path) -> tuple[list[Item], list[I
     if not train:
         raise CbofError(f"{data} is for testing only: it has nothing to train on")
     if val:
-        train = _without_copies(train, val)
+        train = without_copies(train, val)
     else:
         if copies := _copies(train):
             told = "%d photo(s) are copies, as %s is of %s: the split keeps them with the originals"
@@ -54,7 +54,7 @@ def with_more(
         if not (unheld := [item for item in items if item.split in ("train", "")]):
             raise CbofError(f"{data} is for testing only: it has nothing to train on")
         train, val = train + unheld, val + [item for item in items if item.split == "val"]
-    return _without_copies(train, val) if more and val else train, val
+    return without_copies(train, val) if more and val else train, val
 
 
 def to_test(items: Sequence[Item], validation: str | None = None) -> tuple[list[Item], str]:
@@ -82,7 +82,7 @@ def _may_leak(item: Item) -> bool:
     return bool(item.bodies) if isinstance(item, BodyScene) else True
 
 
-def _without_copies(train: list[Item], val: list[Item]) -> list[Item]:
+def without_copies(train: list[Item], val: list[Item]) -> list[Item]:
     """A split that was given stands, so what copies a validation photo is left out of training.
 
     Sets of people that come split are mostly vast or rendered, so only their bytes are compared.

@@ -22,6 +22,11 @@ class Network(nn.Module):
 
     arguments: dict[str, Any]
 
+    @property
+    def parameter_count(self) -> int:
+        """Of those that an answer needs."""
+        return sum(parameter.numel() for parameter in self.parameters())
+
 
 class ConvNorm(nn.Module):
     """A convolution whose batch norm pools its statistics over all the resolutions.

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cbof.model.layers.blocks import small_block
+from cbof.model.layers.blocks import ConvNorm, small_block
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.errors import CbofError, first_line
 from cbof.runtime.files import existing_file
 
-OWN_BACKBONES = ("small", "a", "b")
+OWN_BACKBONES = ("small", "strided", "a", "b")
 
 
 class Backbone(nn.Module):
@@ -44,9 +44,12 @@ class Backbone(nn.Module):
 class _OwnBackbone(Backbone):
     def __init__(self, name: str, channels: int, width: int, depths: int) -> None:
         super().__init__()
-        if name == "small":
-            layers = small_block(channels, width)
-            stages = [nn.Sequential(*layers[:3]), nn.Sequential(*layers[3:])]
+        if name in ("small", "strided"):
+            layers, half = small_block(channels, width), width // 2
+            stem = layers[:3]
+            if name == "strided":  # straight to stride 4, which makes larger pictures affordable
+                stem = [ConvNorm(channels, half, stride=4, kernel=5), ConvNorm(half, half)]
+            stages = [nn.Sequential(*stem), nn.Sequential(*layers[3:])]
         elif name == "a":
             stages = [_Plain(5, (channels, 32), pool=True), _Plain(5, (32, 64), pool=False)]
         else:
@@ -119,19 +122,24 @@ def make_backbone(
     return TimmBackbone(name, depths, weights)
 
 
-def create_timm(name: str, weights: bool | Path, **options: Any) -> Any:
+def create_timm(name: str, weights: bool | Path, role: str = "backbone", **options: Any) -> Any:
     import timm
 
     name = name.removeprefix("timm/")
     if ":" in name or not timm.is_model(name):  # a prefix would name a source to read from
-        raise CbofError(f"backbone {name!r} is not small, A, B or the name of a timm model")
+        others = "small, strided, A, B" if role == "backbone" else "dinov2"
+        raise CbofError(f"{role} {name!r} is not {others} or the name of a timm model")
     if isinstance(weights, Path):
         options["pretrained_cfg_overlay"] = {"file": str(existing_file(weights, "weights file"))}
     logging.getLogger("timm").setLevel(logging.ERROR)  # it lists the head's weights, which we drop
     try:
         return timm.create_model(name, pretrained=bool(weights), **options)
     except Exception as error:  # the hub's, the file's and timm's own share no narrower base
-        raise CbofError(f"cannot load backbone {name}: {first_line(error)[:200]}") from error
+        raise CbofError(f"cannot load {role} {name}: {first_line(error)[:200]}") from error
+
+
+def timm_licence(model: Any) -> str:
+    return model.pretrained_cfg.get("license") or "see their model card"
 
 
 def timm_preprocessing(model: Any) -> Preprocessing:

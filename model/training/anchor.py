@@ -21,6 +21,7 @@ class Anchor:
         self._weights = [
             (part_of(name), weight, weight.detach().clone())
             for name, weight in network.named_parameters()
+            if not name.startswith("imitation.")  # which are new, and have all to learn
         ]
         for norm in batch_norms(network):
             norm.register_forward_pre_hook(_use_running_statistics)

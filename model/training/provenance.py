@@ -10,13 +10,18 @@ from cbof.model.training.config import RunConfig
 from cbof.runtime.inference.metadata import NOT_STATED, joined_terms
 from cbof.runtime.inference.model_file import model_name, model_path, open_onnx, terms_of
 
+_WITHOUT_LABELS = ("out", "backbone_weights", "teacher_weights", "teacher_cache", "unlabelled")
+
 
 def credits(
-    config: RunConfig, start: Checkpoint | None, backbone: tuple[str, str] | None = None
+    config: RunConfig,
+    start: Checkpoint | None,
+    backbone: tuple[str, str] | None = None,
+    teacher: tuple[str, str] | None = None,
 ) -> tuple[str, str]:
-    """The data and its terms. `backbone` is a pretrained one's name and licence."""
+    """The data and its terms. A pretrained `backbone` and a `teacher` are a name and a licence."""
     data, owed = config.credit or config.data.resolve().name, list[str]()
-    for what, terms in dict.fromkeys(_debts(config, backbone)):
+    for what, terms in dict.fromkeys(_debts(config, backbone, teacher)):
         data, owed = f"{data}, {what}", [*owed, terms]
     if start:
         earlier, name = start.metadata, Path(config.init or "").resolve().name
@@ -26,7 +31,9 @@ def credits(
     return data, joined_terms([*owed, config.terms or NOT_STATED])
 
 
-def _debts(config: RunConfig, backbone: tuple[str, str] | None) -> Iterator[tuple[str, str]]:
+def _debts(
+    config: RunConfig, backbone: tuple[str, str] | None, teacher: tuple[str, str] | None
+) -> Iterator[tuple[str, str]]:
     for path in _data_paths(config):
         if path.exists() and (table := _table(path)):
             for model, terms in labellers(table):
@@ -34,13 +41,14 @@ def _debts(config: RunConfig, backbone: tuple[str, str] | None) -> Iterator[tupl
     if detector := getattr(config, "detector", None):
         path = model_path(detector)
         yield f"with the false alarms of {model_name(path)}", terms_of(open_onnx(path, 1))
-    if backbone:
-        yield f"on the pretrained {backbone[0]}", f"{backbone[0]}'s weights: {backbone[1]}"
+    for how, network in (("on the pretrained", backbone), ("taught by", teacher)):
+        if network:
+            yield f"{how} {network[0]}", f"{network[0]}'s weights: {network[1]}"
 
 
 def _data_paths(config: RunConfig) -> Iterator[Path]:
     for known in fields(config):
-        if known.name not in ("out", "backbone_weights"):
+        if known.name not in _WITHOUT_LABELS:
             value = getattr(config, known.name)
             yield from (
                 x for x in (value if isinstance(value, list) else [value]) if isinstance(x, Path)

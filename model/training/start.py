@@ -58,6 +58,7 @@ def settings(
     backbone_share: float = 1.0,
     warm_up: int = 0,
     optimiser: str = "muon",
+    weight_decay: float = Settings.weight_decay,
 ) -> Settings:
     """`choices` and the keywords are the task's defaults, so that naming one changes nothing."""
     rate, epochs = given(config.learning_rate, learning_rate), given(config.epochs, epochs)
@@ -79,6 +80,7 @@ def settings(
         resolutions,
         checksum(train),
         checksum(val),
+        weight_decay,
         warm_up=given(config.warm_up, min(warm_up, epochs - 1)),
         optimiser=given(config.optimiser, optimiser),
         choices=fingerprint(config) | choices | {"learning_rate": rate},

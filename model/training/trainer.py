@@ -79,6 +79,7 @@ class Trainer:
     """Trains `network` in `folder`, carrying on from the checkpoint there if there is one.
 
     `start` describes the network, if it is a whole trained one. It is then the best until beaten.
+    So is a new network that has been `fitted` to the data already.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Trainer:
         credit: tuple[str, str],  # the data and its terms
         cluster: Cluster,
         start: Metadata | None = None,
+        fitted: bool = False,
     ) -> None:
         self.task, self.settings, self._folder = task, settings, folder
         self.cluster = cluster.suited_to(network)
@@ -108,7 +110,7 @@ class Trainer:
             (),
             *credit,
             task.class_names,
-            sum(parameter.numel() for parameter in network.parameters()),
+            network.parameter_count,
             settings.to_record()
             | {"processes": cluster.processes, "precision": self.cluster.precision},
             coverage=task.coverage,
@@ -121,7 +123,7 @@ class Trainer:
         self._curves = torch.zeros(settings.epochs, 1 + max(len(settings.resolutions), 1)).double()
         self._warming: bool | None = None
         self._norms = batch_norms(network)
-        self.starting_ladder = self._measure() if start and cluster.leads else ()
+        self.starting_ladder = self._measure() if (start or fitted) and cluster.leads else ()
         if cluster.leads:
             self._open_folder()
         cluster.follow_the_leader(self._state().values())

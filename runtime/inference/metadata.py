@@ -95,6 +95,11 @@ class Metadata:
     def resolutions(self) -> tuple[int, ...]:
         return tuple(rung.resolution for rung in self.ladder)
 
+    @property
+    def part(self) -> str | None:
+        """Of a person, "head" or "body", if a classifier learnt from such crops."""
+        return next((x for x in ("head", "body") if x == self.training.get("part")), None)
+
     def variants(self, name: str) -> list[Variant]:
         """Where nothing was measured, a larger resolution is taken to be better."""
         passes = 2 if self.training.get("mirrored") else 1

@@ -1,78 +1,159 @@
 """From a user's data and choices to a classifier's or a regression's run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from cbof.model.data.items import Labelled
 from cbof.model.data.layouts import Dataset
 from cbof.model.data.splits import train_and_val
-from cbof.model.networks.backbones import OWN_BACKBONES, Backbone, TimmBackbone
+from cbof.model.networks.backbones import OWN_BACKBONES, Backbone, TimmBackbone, timm_licence
 from cbof.model.networks.photo_net import PhotoNet
 from cbof.model.tasks.photo.config import BackboneConfig, PhotoConfig
-from cbof.model.tasks.photo.task import PhotoTask
+from cbof.model.tasks.photo.distillation import IMITATED, unlabelled_photos
+from cbof.model.tasks.photo.task import PhotoTask, epoch_items
+from cbof.model.tasks.photo.teacher_features import Teacher
 from cbof.model.tdp.network import TdpNet
 from cbof.model.training.checkpoint import Checkpoint
 from cbof.model.training.cluster import Cluster
+from cbof.model.training.config import flag
 from cbof.model.training.provenance import credits
 from cbof.model.training.start import settings, starting_checkpoint
 from cbof.model.training.trainer import Trainer
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.errors import CbofError
 from cbof.runtime.inference.metadata import PHOTO_TASKS
+from cbof.runtime.inference.person_crops import VIEWS, CropName
 
 _SHAPE = ("pooling", "codewords", "grid", "depths", "hidden", "dropout")
 _WHOLE_MAP = ("flatten", "max", "average", "conv-max")
-# The default length of a run, in photos seen, and its bounds in epochs.
-_FROM_SCRATCH, _PRETRAINED = (60_000, 10, 150), (10_000, 5, 30)
+# Any of these asks for the paper's head, where a pretrained backbone would get a linear one.
+_OF_THE_PAPERS_HEAD = ("pooling", "codewords", "grid", "hidden", "codebook_init")
+_LINEAR = {"pooling": "average", "hidden": 0, "dropout": 0.1}
+# A pupil's features say what is there, so that one larger histogram serves better than four.
+_PUPIL = {"grid": 1, "codewords": 64, "dropout": 0.1}
+_PUPIL_RESOLUTIONS, _PERSON_RESOLUTIONS = (80, 112), (24, 32, 48)
+
+
+class _Schedule(NamedTuple):
+    photos: int  # seen in the whole run
+    epochs: tuple[int, int]  # the fewest and the most
+    settings: dict[str, Any]
+
+
+_FROM_SCRATCH = _Schedule(60_000, (10, 150), {"learning_rate": 3e-3})
+_TAUGHT = _Schedule(120_000, (10, 300), {"learning_rate": 8e-3, "weight_decay": 0.15})
+_PRETRAINED = _Schedule(
+    10_000,
+    (5, 30),
+    {"learning_rate": 2e-3, "backbone_share": 0.02, "warm_up": 1, "optimiser": "adam"},
+)
+_FROM_A_PROBE = _Schedule(
+    10_000, (5, 30), {"learning_rate": 5e-4, "backbone_share": 0.12, "optimiser": "adam"}
+)
 
 
 def photo_trainer(config: PhotoConfig, data: Dataset, cluster: Cluster) -> Trainer:
     start = starting_checkpoint(config, *PHOTO_TASKS)
     train, val, names = split_photos(config.data, data, config.target)
-    arguments, usual = backbone_arguments(config, data, start, config.width)
-    resolutions = config.resolutions or usual
-    if config.pooling == "flatten" and not config.resolutions:
-        resolutions = resolutions[len(resolutions) // 2 :][:1]
-    torch.manual_seed(config.seed)
-    shape = arguments | config.chosen(*_SHAPE)
-    network = PhotoNet(len(names), resolution=resolutions[0], **shape)
-    if whole := start and _answers_the_same(start, config, data, names):
+    cache = config.teacher_cache or config.out / "teacher"
+    unlabelled = unlabelled_photos(config.unlabelled or (), data.photos, val, config.out)
+    teacher = _teacher(config, cache, cluster)
+    whole = start is not None and _answers_the_same(start, config, data, names)
+    part, view = part_and_view(config, train + val, start if whole else None)
+    network, resolutions = _network(config, data, len(names), start, of_people=bool(part))
+    if start and whole:
         assert isinstance(start.network, PhotoNet)
         network = start.network
-    preprocessing = prepare_backbone(network, resolutions, start)
-    pretrained = start is not None or isinstance(network.backbone, TimmBackbone)
-    photos, fewest, most = _PRETRAINED if pretrained else _FROM_SCRATCH
+    network.imitate(IMITATED if teacher else 0)
+    preprocessing = replace(prepare_backbone(network, resolutions, start), view=view)
+    schedule, linear = _TAUGHT if teacher else _FROM_SCRATCH, not network.arguments["hidden"]
+    if start or isinstance(network.backbone, TimmBackbone):
+        schedule = _FROM_A_PROBE if linear else _PRETRAINED
+    epochs = -(-schedule.photos // len(epoch_items(len(train), len(unlabelled))))
     # Any change to a photo might change the number that a regression should learn.
     augmentation = config.augment or ("crop" if data.task == "classification" else "none")
     chosen = settings(
         config,
-        train,
+        train + unlabelled,
         val,
         resolutions,
-        network.arguments | {"augment": augmentation},
-        epochs=min(max(-(-photos // len(train)), fewest), most),
+        network.arguments | {"augment": augmentation, "part": part},
+        epochs=min(max(epochs, schedule.epochs[0]), schedule.epochs[1]),
         batch=32,
-        learning_rate=2e-3 if pretrained else 3e-3,
-        backbone_share=0.02 if pretrained else 1.0,
-        warm_up=int(pretrained),
-        optimiser="adam" if pretrained else "muon",
+        **schedule.settings,
     )
     sizes = resolutions, augmentation, chosen.batch, config.seed
-    task = PhotoTask(train, val, names, preprocessing, *sizes, cluster)
+    features = teacher and partial(teacher.maps, folder=cache)
+    task = PhotoTask(train, val, names, preprocessing, *sizes, cluster, features, unlabelled)
     if not whole:
         task.start(network.to(cluster.device), config.codebook_init != "random", config.seed)
+    owed = pretrained_origin(network, start), teacher and (teacher.name, teacher.licence)
     return Trainer(
         task,
         network,
         chosen,
         config.out,
-        credits(config, start, pretrained_origin(network, start)),
+        credits(config, start, *owed),
         cluster,
         start.metadata if start and whole else None,
+        fitted=linear,
     )
+
+
+def _teacher(config: PhotoConfig, cache: Path, cluster: Cluster) -> Teacher | None:
+    if config.teacher is None:
+        for name in config.chosen("teacher_weights", "teacher_cache", "unlabelled"):
+            raise CbofError(f"{flag(name)} needs a --teacher, such as dinov2")
+        return None
+    if cache.exists() and not cache.is_dir():
+        raise CbofError(f"{cache} is a file: the teacher's features need a folder")
+    return Teacher(config.teacher, config.teacher_weights, cluster)
+
+
+def part_and_view(
+    config: BackboneConfig, photos: Sequence[Labelled], start: Checkpoint | None
+) -> tuple[str | None, float]:
+    """What of a person the photos show, and their sides over its box's."""
+    parts = {name.part: x.photo for x in photos if (name := CropName.of(x.photo))}
+    if len(parts) > 1:
+        raise CbofError(
+            f"a classifier learns from heads or from bodies, but {config.data} has both: "
+            f"{parts['head']} and {parts['body']}"
+        )
+    for part, photo in parts.items():
+        if config.part not in (None, part):
+            raise CbofError(f"--part is {config.part}, but {photo} shows a {part}")
+        return part, VIEWS[part]
+    if start and config.part in (None, start.metadata.part):
+        return start.metadata.part, start.metadata.preprocessing.view
+    return config.part, 1.0
+
+
+def _network(
+    config: PhotoConfig, data: Dataset, outputs: int, start: Checkpoint | None, of_people: bool
+) -> tuple[PhotoNet, tuple[int, ...]]:
+    """A new one, and its resolutions."""
+    own = (config.backbone or "small").lower() in OWN_BACKBONES
+    if pupil := bool(config.teacher and own and not start and data.layout != "MNIST"):
+        config = replace(config, backbone=config.backbone or "strided")
+    arguments, usual = backbone_arguments(config, data, start, config.width)
+    if pupil:
+        arguments, usual = arguments | _PUPIL, _PUPIL_RESOLUTIONS
+    if of_people and own and not start:
+        usual = _PERSON_RESOLUTIONS
+    if arguments["backbone"] not in OWN_BACKBONES and not config.chosen(*_OF_THE_PAPERS_HEAD):
+        arguments |= _LINEAR
+    resolutions = config.resolutions or usual
+    if config.pooling == "flatten" and not config.resolutions:
+        resolutions = resolutions[len(resolutions) // 2 :][:1]
+    torch.manual_seed(config.seed)
+    shape = arguments | config.chosen(*_SHAPE)
+    return PhotoNet(outputs, resolution=resolutions[0], **shape), resolutions
 
 
 def _answers_the_same(
@@ -112,8 +193,8 @@ def backbone_arguments(
         arguments = {x: start.network.arguments[x] for x in ("backbone", "channels", "width")}
         return arguments, start.metadata.resolutions
     name = config.backbone or "small"
-    if width and name.lower() != "small":
-        raise CbofError(f"--width is for the small backbone, not {name}")
+    if width and name.lower() not in ("small", "strided"):
+        raise CbofError(f"--width is for the small backbone or the strided one, not {name}")
     if name.lower() not in OWN_BACKBONES:
         arguments = {"backbone": name, "weights": config.backbone_weights or True}
         return arguments, (128, 176, 224)
@@ -131,8 +212,7 @@ def pretrained_origin(
     """A timm backbone's name and licence. A checkpoint to start from has named them already."""
     if start or not isinstance(network.backbone, TimmBackbone):
         return None
-    licence = network.backbone.features.pretrained_cfg.get("license") or "see their model card"
-    return network.arguments["backbone"], licence
+    return network.arguments["backbone"], timm_licence(network.backbone.features)
 
 
 def prepare_backbone(

@@ -1,6 +1,7 @@
 """Fitting a TDP classifier on a fixed backbone."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from cbof.model.data.metrics import photo_rung
 from cbof.model.networks.backbones import OWN_BACKBONES
 from cbof.model.tasks.photo.build import (
     backbone_arguments,
+    part_and_view,
     prepare_backbone,
     pretrained_origin,
     split_photos,
@@ -48,7 +50,9 @@ def fit_tdp(config: TdpConfig, data: Dataset, cluster: Cluster) -> Metadata:
     resolutions, validation = config.resolutions or usual, checksum(val)
     tdp, cost = TaskDrivenPooling(**config.chosen(*_PARAMETERS)), given(config.svm_cost, 1.0)
     record = fingerprint(config) | {name: getattr(tdp, name) for name in _PARAMETERS}
+    part, view = part_and_view(config, train + val, None)
     record |= {
+        "part": part,
         "resolutions": list(resolutions),
         "svm_cost": cost,
         "backbone": arguments["backbone"],
@@ -59,7 +63,7 @@ def fit_tdp(config: TdpConfig, data: Dataset, cluster: Cluster) -> Metadata:
     network = TdpNet(
         len(names), resolution=resolutions[0], lam=tdp.lam, gamma=tdp.gamma, **arguments
     )
-    preprocessing = prepare_backbone(network, resolutions, start)
+    preprocessing = replace(prepare_backbone(network, resolutions, start), view=view)
     pictures = read_each(lambda part: Pictures(part, preprocessing, resolutions), (train, val))
     parts = list(zip(pictures, (truths(train, names), truths(val, names)), strict=True))
     network.to(cluster.device).eval()
