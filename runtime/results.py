@@ -30,6 +30,7 @@ class Face(Pose):
     velocity: Vector | None = None
     position_uncertainty: float | None = None  # the truth is within it two times in three
     velocity_uncertainty: float | None = None
+    prediction: "Prediction | None" = None  # of the tracker's `classify`, steadied over the track
 
     @property
     def bearing(self) -> Bearing | None:
@@ -54,6 +55,8 @@ class Face(Pose):
             record["distance"] = round(self.distance, 2)
         if self.heading is not None:
             record["heading"] = round(self.heading, 2) % 360
+        if self.prediction:
+            record["prediction"] = self.prediction.to_record()
         return record | _body(self) | _motion(self)
 
 

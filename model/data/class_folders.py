@@ -6,6 +6,7 @@ from pathlib import Path
 from cbof.model.data.items import Labelled
 from cbof.model.data.labels_csv import SPLITS, unlabelled
 from cbof.runtime.errors import CbofError
+from cbof.runtime.inference.person_crops import CropName
 from cbof.runtime.paths import files_under, visible
 from cbof.runtime.sources.photos import is_photo, is_video
 
@@ -46,8 +47,14 @@ def _read(folder: Path, split: str) -> list[Labelled]:
         photos = list(filter(is_photo, files_under(path)))
         if not photos:
             _log.warning("Folder %s holds no photos, so it is not a class", path)
-        items += [Labelled(photo, path.name, split=split) for photo in photos]
+        items += [Labelled(photo, path.name, split=split, group=_track(photo)) for photo in photos]
     return items
+
+
+def _track(photo: Path) -> str:
+    """The crops of one track are much alike, so they must stay on one side of the split."""
+    name = CropName.of(photo)
+    return name.track if name else ""
 
 
 def _holds_only_folders(folder: Path) -> bool:

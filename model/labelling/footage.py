@@ -13,6 +13,7 @@ import cv2
 from cbof.model.data.sheets import write_sheet
 from cbof.model.labelling import tables
 from cbof.model.labelling.choosing import Novelty, Shot, same_scene, shots_of
+from cbof.model.labelling.crops import crops_of
 from cbof.model.labelling.journal import Journal
 from cbof.model.labelling.mending import Label, of_a_photo
 from cbof.runtime.errors import CbofError
@@ -39,6 +40,7 @@ class Tally:
     bodies: int = 0  # that are clear
     facing: int = 0  # of those, with a yaw
     sheets: int = 0
+    crops: int = 0
     unread: int = 0  # files, in whole or in part
 
     def add(self, label: Label) -> None:
@@ -156,6 +158,9 @@ class SetWriter:
         name, tally = f"frames/{_clip_name(path)}-{shot.frame:06d}.jpg", self.tally
         write_atomically(self._out / name, cv2.imencode(".jpg", shot.image)[1].tobytes())
         tally.frames += 1
+        for place, content in crops_of(shot, _clip_name(path)):
+            write_atomically(self._out / place, content)
+            tally.crops += 1
         rows = tables.rows_of(shot, f"../{name}", clip, self._tracker.terms, not is_photo(path))
         for table, its_rows in rows.items():
             self._rows[table] += its_rows

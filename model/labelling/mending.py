@@ -41,6 +41,7 @@ class Label(NamedTuple):
     model: str = ""
     mended: bool = False
     body: BodyLabel | None = None  # None in a close-up
+    track: int = 0
 
     @property
     def teaches(self) -> bool:
@@ -66,7 +67,7 @@ def mended(nearby: Nearby) -> list[Label]:
     for seconds, faces in nearby:
         for face in faces:
             tracks[face.id][seconds] = face
-    return [_label(track, len(nearby)) for track in tracks.values()]
+    return [_label(x, len(nearby))._replace(track=who) for who, x in tracks.items()]
 
 
 def _label(track: Mapping[float, Face], frames: int) -> Label:

@@ -39,16 +39,17 @@ def drawn(result: Result, longest_side: float = math.inf) -> Image:
         status += "" if result.subject else ", out of sight"
     _label(image, status, 0, 0, scale, RED if result.late else WHITE)
     if result.prediction:
-        _label(image, _caption(result.prediction), 0, round(45 * scale), 1.5 * scale, GREEN)
+        caption = f"{_answer(result.prediction)}  {result.prediction.resolution}px"
+        _label(image, caption, 0, round(45 * scale), 1.5 * scale, GREEN)
     return image
 
 
-def _caption(prediction: Prediction) -> str:
+def _answer(prediction: Prediction) -> str:
     if prediction.confidence is None:
         answer = "  ".join(f"{name} {value:.4g}" for name, value in prediction.scores.items())
     else:
         answer = f"{prediction.label} {prediction.confidence:.0%}"
-    return f"{answer}  {prediction.resolution}px".encode(errors="replace").decode()
+    return answer.encode(errors="replace").decode()
 
 
 def axis_tips(pose: Quaternion) -> list[tuple[tuple[float, float], Colour]]:
@@ -71,12 +72,13 @@ def _draw_person(image: Image, face: Face, zoom: float, scale: float, is_subject
     if not face.body_box or head[3] - head[1] >= _SMALLEST_HEAD:
         _frame(image, head, colour, 1)
         _axes(image, head, face.quaternion, thickness)
+    answer = f" {_answer(face.prediction)}" if face.prediction else ""
     if is_small and not is_subject:
         place = round(x0), round(y0) - 3
-        cv2.putText(image, str(face.id), place, _FONT, 0.6 * scale, colour, 1, cv2.LINE_AA)
+        cv2.putText(image, f"{face.id}{answer}", place, _FONT, 0.6 * scale, colour, 1, cv2.LINE_AA)
     else:
         top = y0 - 0.08 * (head[2] - head[0]) - 42 * scale
-        _label(image, _about(face, is_subject), round(x0), round(top), scale, colour)
+        _label(image, _about(face, is_subject) + answer, round(x0), round(top), scale, colour)
 
 
 def _about(face: Face, is_subject: bool) -> str:

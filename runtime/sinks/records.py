@@ -38,6 +38,7 @@ _PLACE_COLUMNS = (
     *(f"camera_{axis}" for axis in _AXES),
     *("unseen", *(f"expected_{name}" for name in _MOTION_COLUMNS)),
 )
+_OF_A_CLASS = ("label", "confidence")
 _LIVE_BACKLOG = 1000  # frames
 
 
@@ -48,11 +49,15 @@ def json_line(record: dict[str, Any]) -> bytes:
 
 
 def csv_rows(
-    record: dict[str, Any], header: bool, origin: Mapping[str, str] | None = None
+    record: dict[str, Any],
+    header: bool,
+    origin: Mapping[str, str] | None = None,
+    targets: Sequence[str] | None = None,
 ) -> bytes:
     """A prediction's row, a row for each face, or one with empty face cells.
 
-    Answers for photos may become labels, so those rows end with their `origin`.
+    Answers for photos may become labels, so those rows end with their `origin`. Where faces have
+    predictions, `targets` are a regression's, or empty for a classifier.
     """
     if "faces" in record:
         columns: Sequence[str] = _FACE_COLUMNS + _CAMERA_COLUMNS + _HEAD_COLUMNS + _WORLD_COLUMNS
@@ -66,22 +71,32 @@ def csv_rows(
     last = _LAST_COLUMNS if "faces" in record else _LAST_COLUMNS[1:]
     origin = origin if origin and "file" in record else {}
     later = (*_BODY_COLUMNS, *_MOTION_COLUMNS, *_PLACE_COLUMNS) if "faces" in record else ()
+    predicted = [] if targets is None else [f"prediction_{x}" for x in targets or _OF_A_CLASS]
     text = io.StringIO()
     writer = csv.writer(text)
     if header:
-        writer.writerow([*_FRAME_COLUMNS, *columns, *last, *later, *origin])
+        writer.writerow([*_FRAME_COLUMNS, *columns, *last, *later, *predicted, *origin])
     if "file" in record:
         record = record | {"file": inert(record["file"], "./")}  # which is still the same file
     frame = [record.get(column) for column in _FRAME_COLUMNS]
     for row, face in zip(rows, record.get("faces") or [{}], strict=True):
         cells = frame + row + [""] * (len(columns) - len(row)) + [record.get(x) for x in last]
         cells += _body_cells(face) + _place_cells(face, record) if later else []
+        cells += _prediction_cells(face) or [""] * len(predicted)
         writer.writerow([*cells, *map(inert, origin.values())])
     return text.getvalue().encode(errors="backslashreplace")
 
 
 def _body_cells(face: dict[str, Any]) -> list[object]:
     return [*face.get("body_box", [""] * 4), *map(face.get, _BODY_ANGLES)]
+
+
+def _prediction_cells(face: dict[str, Any]) -> list[object]:
+    if not (prediction := face.get("prediction")):
+        return []
+    if "values" in prediction:
+        return list(prediction["values"].values())
+    return [inert(prediction["label"]), prediction["confidence"]]
 
 
 def _place_cells(face: dict[str, Any], record: dict[str, Any]) -> list[object]:
@@ -122,8 +137,9 @@ class RecordWriter:
         live: bool = False,
         overwrite: bool = False,
         origin: Mapping[str, str] | None = None,
+        targets: Sequence[str] | None = None,
     ) -> None:
-        self._origin = origin
+        self._origin, self._targets = origin, targets
         ending = path.suffix.lower() if path else ""
         if ending not in ("", ".jsonl", ".ndjson", ".json", ".txt", ".log", ".csv"):
             raise CbofError(f"output {path} must end in .jsonl or .csv, or in .txt for tracks")
@@ -142,7 +158,7 @@ class RecordWriter:
 
     def _encoded(self, record: dict[str, Any]) -> bytes:
         if self._ending == ".csv":
-            return csv_rows(record, self._length == 0, self._origin)
+            return csv_rows(record, self._length == 0, self._origin, self._targets)
         if self._ending == ".txt" and "faces" in record:
             return track_lines(record)
         return json_line(record)

@@ -18,6 +18,7 @@ from cbof.runtime.geometry.rotation import AngleOrder, Quaternion
 from cbof.runtime.images import Image, as_frame
 from cbof.runtime.inference.bundled import default_models, with_the_open_set
 from cbof.runtime.inference.given_boxes import as_boxes
+from cbof.runtime.inference.metadata import joined_terms
 from cbof.runtime.limits import MAX_FACES, MAX_FRAME_SIDE
 from cbof.runtime.results import Result
 from cbof.runtime.scheduling.budget import Budgeted
@@ -26,6 +27,7 @@ from cbof.runtime.sources import open_source
 from cbof.runtime.sources.attitude import Attitude
 from cbof.runtime.sources.frame import Frame, Sensor
 from cbof.runtime.sources.video import recordings
+from cbof.runtime.tracking.classifying import PersonClassifier
 from cbof.runtime.tracking.networks import open_networks
 from cbof.runtime.tracking.parameters import DEFAULTS
 from cbof.runtime.tracking.photo import people_in
@@ -50,7 +52,8 @@ class HeadTracker(Budgeted):
     `model` is one or several, in place of the bundled ladder; "open" brings its own detector.
     `min_size` is the height in pixels of the smallest head to search for. `fov`, or a calibration
     file as `camera`, adds bearing and distance. `subject` is locked as by `lock`, and
-    `subject_height` is their stature in metres. One tracker serves one stream at a time.
+    `subject_height` is their stature in metres. `classify` is a classifier's file, which gives each
+    face a `prediction`. One tracker serves one stream at a time.
     """
 
     def __init__(
@@ -72,6 +75,7 @@ class HeadTracker(Budgeted):
         camera: PathLike | None = None,
         subject: str | Sequence[float] | None = None,
         subject_height: float | None = None,
+        classify: PathLike | None = None,
     ) -> None:
         if not 1 <= max_faces <= MAX_FACES:
             raise CbofError(
@@ -93,6 +97,10 @@ class HeadTracker(Budgeted):
         self.networks, self.terms = open_networks(
             models, detector, threads, backend, resolution, perf_counter
         )
+        self.classifier: PersonClassifier | None = None
+        if classify is not None:
+            self.classifier = PersonClassifier(classify, threads, backend, smooth, perf_counter)
+            self.terms = joined_terms([self.terms, self.classifier.terms])
         if min_size is None and self.networks.ladders.keys() == {"pose"}:
             min_size = _SMALLEST_FOR_A_FACE_MODEL
         self.scheduler, self.parameters = Scheduler(perf_counter), DEFAULTS
@@ -101,7 +109,8 @@ class HeadTracker(Budgeted):
 
     def smallest_budget_ms(self, faces: int = 1) -> float:
         """What the cheapest plan for this many people needs, at the device's present speed."""
-        return self.scheduler.budget_for(self.networks.cheapest_plan(faces), faces) * 1000
+        classifying = self.classifier.least_seconds() if self.classifier and faces else 0.0
+        return (self._least_to_track(faces) + classifying) * 1000
 
     def reset(self) -> None:
         """Forget everyone, ready for another stream. A subject's rule applies to that too."""
@@ -109,6 +118,8 @@ class HeadTracker(Budgeted):
         self._count, self._time, self._steps = 0, math.nan, deque[float](maxlen=_PERIOD_FRAMES)
         self._locator = Locator(self._stature)
         self._zoom: float | None = None
+        if self.classifier:
+            self.classifier.reset()
         if self._rule:
             self.pipeline.people.subject.request(self._rule)
 
@@ -231,6 +242,17 @@ class HeadTracker(Budgeted):
             height=None if height is None else world.checked_height(height),
         )
 
+    def _least_to_track(self, people: int) -> float:
+        return self.scheduler.budget_for(self.networks.cheapest_plan(people), people)
+
+    def _share_of(self, budget: float, period: float) -> float:
+        """The seconds for tracking, which gives up only what its cheapest plan can spare."""
+        if not self.classifier or budget == math.inf:
+            return budget
+        people = len(self.pipeline.people.shown)
+        wanted = self.classifier.seconds_wanted(people, period, budget)
+        return min(max(budget - wanted, self._least_to_track(people)), budget)
+
     def _process(self, frame: Frame, boxes: ArrayLike | None = None) -> Result:
         started, image, sensor = self.scheduler.clock(), as_frame(frame.image), frame.sensor
         given = None if boxes is None else as_boxes(boxes, image)
@@ -246,7 +268,8 @@ class HeadTracker(Budgeted):
             tracks = people.shown
         else:
             budget_ms = self._budget.milliseconds(frame.period) if self._budget else None
-            self.scheduler.begin(started, budget_ms / 1000 if budget_ms else math.inf, frame.period)
+            budget = budget_ms / 1000 if budget_ms else math.inf
+            self.scheduler.begin(started, self._share_of(budget, frame.period), frame.period)
             # Our own time never stands still or goes back, whatever the stamps do.
             seconds = frame.time - self._time if frame.time > self._time else frame.period
             self._count, self._time = self._count + 1, frame.time
@@ -259,6 +282,10 @@ class HeadTracker(Budgeted):
         locator = Locator(self._stature) if frame.independent else self._locator
         locator.locate(result, lens, frame.attitude)
         ended = self.scheduler.clock() if frame.independent else self.scheduler.finish()
+        if self.classifier and frame.independent:
+            ended = self.classifier.classify_photo(result)
+        elif self.classifier:
+            ended = self.classifier.classify(result, seconds, started + budget)
         result.latency_ms = (ended - started) * 1000
         if result.age_ms is not None:
             result.age_ms += result.latency_ms

@@ -66,6 +66,7 @@ def _model_facts(model: Model) -> dict[str, str]:
             else "error not measured"
             for rung in metadata.ladder
         },
+        **({"sees": f"each person's {metadata.part}"} if metadata.part else {}),
         **({"finds": f"{x.finds}s, from {x.smallest} px"} if (x := metadata.coverage) else {}),
         **(
             {names: ", ".join(metadata.class_names)}

@@ -60,6 +60,11 @@ def label(
         )
     if tally.facing:
         say(f"Next: cbof train {bodies} --init {'person-open' if is_open else 'person'}")
+    if tally.crops:
+        say(
+            f"For --classify: move the tracks in {out / 'crops' / 'heads'} or "
+            f"{out / 'crops' / 'bodies'} into a folder for each class, and train on those."
+        )
     if tally.unread:
         raise CbofError(
             f"{tally.unread} of {len(files)} files could not be read whole, as named above: the "

@@ -60,6 +60,9 @@ def run(
     ] = None,
     model: ModelOption = None,
     detector: DetectorOption = None,
+    classify: Annotated[
+        Path | None, Option(help="A classifier of heads or bodies, to label each person with.")
+    ] = None,
     backend: BackendOption = "auto",
     threads: ThreadsOption = 1,
     out: Annotated[
@@ -123,6 +126,7 @@ def run(
     cv2.setNumThreads(1)  # its pool would wake other cores for work that takes microseconds
     for_heads = {
         "detector": (detector, None),
+        "classify": (classify, None),
         "max_faces": (max_faces, MAX_FACES),
         "min_size": (min_size, None),
         "smooth": (smooth, True),
@@ -148,9 +152,12 @@ def run(
     senders = [open_sender(x, tracker, heads=bool(tracker)) for x in send or ()]
     with open_source(source, mirror=mirror, rotate=rotate, attitude=attitude, fps=fps) as frames:
         files = [x for x in video or () if not _is_a_stream(x)]
-        check_outputs([out, *files], [*frames.files, camera, *model_paths(model, detector)])
+        check_outputs(
+            [out, *files], [*frames.files, camera, classify, *model_paths(model, detector)]
+        )
+        targets = tracker.classifier.targets if tracker and tracker.classifier else None
         sinks = senders + local_sinks(
-            frames, out, video or (), show, overwrite, origin_of(processor)
+            frames, out, video or (), show, overwrite, origin_of(processor), targets
         )
         results = islice(processor.follow(frames), max_frames)
         total = max_frames or frames.length
@@ -187,8 +194,9 @@ def local_sinks(
     show: bool,
     overwrite: bool,
     origin: dict[str, str] | None = None,
+    targets: Sequence[str] | None = None,
 ) -> list[Sink]:
-    sinks: list[Sink] = [RecordWriter(out, frames.live, overwrite, origin)]
+    sinks: list[Sink] = [RecordWriter(out, frames.live, overwrite, origin, targets)]
     for video in videos:
         from cbof.runtime.sinks.rtp import RtpStream  # PyAV is slow to import
         from cbof.runtime.sinks.video import VideoWriter
