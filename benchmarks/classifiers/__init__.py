@@ -1,0 +1,1 @@
+"""The frontier for classification: accuracy against the time from a frame to its answer."""
