@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+import time
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from typer import Argument, Option
 from cbof.benchmarks.classifiers.entrants import Entrant, probed, trained
 from cbof.benchmarks.classifiers.sets import splits_of
 from cbof.benchmarks.papers.report import table
-from cbof.benchmarks.support.timing import hardware, median_seconds, warn_if_busy
+from cbof.benchmarks.support.timing import hardware, median_seconds
 from cbof.model.tasks.options import OPTIONS
 from cbof.runtime.errors import CbofError
 from cbof.runtime.images import Image
@@ -70,14 +71,15 @@ def options_in(text: str) -> dict[str, Any]:
 
 
 def _milliseconds(entrants: dict[Row, Entrant], frame: Image) -> dict[Row, list[str]]:
-    warn_if_busy()
+    """Of this thread's CPU time, since a rival process would interrupt slow calls most."""
     calls = {
         (row, column): partial(call, frame)
         for row, entrant in entrants.items()
         for column, call in enumerate((entrant.answer, entrant.with_timms_resizing))
         if call
     }
-    cells = {key: f"{1000 * x:.3f}" for key, x in median_seconds(calls, 10, 10).items()}
+    seconds = median_seconds(calls, 10, 10, time.thread_time)
+    cells = {key: f"{1000 * x:.3f}" for key, x in seconds.items()}
     return {row: [cells.get((row, column), "") for column in (0, 1)] for row in entrants}
 
 

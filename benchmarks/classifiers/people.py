@@ -130,8 +130,8 @@ def main(
     avatars: Path,
     motions: Path,
     out: Annotated[Path, typer.Option(help="A new folder.")] = Path("runs/people"),
-    clips: Annotated[int, typer.Option(min=2, help="Of footage; half as many test.")] = 12,
-    epochs: int = 12,
+    clips: Annotated[int, typer.Option(min=2, help="Of footage; half as many test.")] = 8,
+    epochs: int = 10,
 ) -> None:
     cv2.setNumThreads(1)
     out.mkdir(parents=True)

@@ -13,6 +13,7 @@ import onnxruntime
 
 from cbof.runtime.native import kernel_path
 from cbof.runtime.platform.device import processor_name
+from cbof.runtime.scheduling.costs import Clock
 
 Name = TypeVar("Name")
 
@@ -20,7 +21,10 @@ _IDLE = slice(4, 6)  # of a core's line in /proc/stat: idle, and waiting for a d
 
 
 def take_turns(
-    contestants: Mapping[Name, Callable[[], object]], rounds: int, calls: int
+    contestants: Mapping[Name, Callable[[], object]],
+    rounds: int,
+    calls: int,
+    clock: Clock = time.perf_counter,
 ) -> dict[Name, list[float]]:
     """Every call's seconds. Turns are short, so that a change in the machine hits everyone."""
     times: dict[Name, list[float]] = {name: [] for name in contestants}
@@ -28,16 +32,19 @@ def take_turns(
         for name, call in contestants.items():
             call()
             for _ in range(calls):
-                start = time.perf_counter()
+                start = clock()
                 call()
-                times[name].append(time.perf_counter() - start)
+                times[name].append(clock() - start)
     return times
 
 
 def median_seconds(
-    contestants: Mapping[Name, Callable[[], object]], rounds: int, calls: int
+    contestants: Mapping[Name, Callable[[], object]],
+    rounds: int,
+    calls: int,
+    clock: Clock = time.perf_counter,
 ) -> dict[Name, float]:
-    times = take_turns(contestants, rounds, calls)
+    times = take_turns(contestants, rounds, calls, clock)
     return {name: float(np.median(seconds)) for name, seconds in times.items()}
 
 

@@ -74,8 +74,8 @@ def _draw_person(image: Image, face: Face, zoom: float, scale: float, is_subject
         _axes(image, head, face.quaternion, thickness)
     answer = f" {_answer(face.prediction)}" if face.prediction else ""
     if is_small and not is_subject:
-        place = round(x0), round(y0) - 3
-        cv2.putText(image, f"{face.id}{answer}", place, _FONT, 0.6 * scale, colour, 1, cv2.LINE_AA)
+        place, size = (round(x0), round(y0) - 3), scale if answer else 0.6 * scale
+        cv2.putText(image, f"{face.id}{answer}", place, _FONT, size, colour, 1, cv2.LINE_AA)
     else:
         top = y0 - 0.08 * (head[2] - head[0]) - 42 * scale
         _label(image, _about(face, is_subject) + answer, round(x0), round(top), scale, colour)
