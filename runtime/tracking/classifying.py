@@ -128,7 +128,7 @@ class PersonClassifier:
     def _update(self, who: int, crop: Image, waiting: int) -> bool:
         """False if there is no time."""
         earlier = self._beliefs.get(who)
-        rungs = self._ladder.suited_to(max(crop.shape[:2]), earlier and earlier.variant)
+        rungs = self._ladder.suited_to(max(crop.shape[:2]), earlier.variant if earlier else None)
         costs = [self._costs[variant] for variant in rungs]
         held, for_others = self._costs[earlier.variant] if earlier else math.inf, waiting - 1
         index = self._scheduler.choose(

@@ -88,11 +88,11 @@ def photo_trainer(config: PhotoConfig, data: Dataset, cluster: Cluster) -> Train
         **schedule.settings,
     )
     sizes = resolutions, augmentation, chosen.batch, config.seed
-    features = teacher and partial(teacher.maps, folder=cache)
+    features = partial(teacher.maps, folder=cache) if teacher else None
     task = PhotoTask(train, val, names, preprocessing, *sizes, cluster, features, unlabelled)
     if not whole:
         task.start(network.to(cluster.device), config.codebook_init != "random", config.seed)
-    owed = pretrained_origin(network, start), teacher and (teacher.name, teacher.licence)
+    owed = pretrained_origin(network, start), (teacher.name, teacher.licence) if teacher else None
     return Trainer(
         task,
         network,

@@ -13,7 +13,7 @@ _PENALTY = 1.0  # on the squared weights, for features of unit size
 def probe_items(truths: Tensor) -> list[int]:
     """Enough of a large set, spread through it, with some of every class."""
     classes = truths if truths.ndim == 1 else torch.zeros(len(truths), dtype=torch.long)
-    members = classes.argsort(stable=True).split(classes.bincount().tolist())
+    members = torch.split(classes.argsort(stable=True), classes.bincount().tolist())
     most = max(_MOST_ITEMS // len(members), 2)
     return [index for x in members for index in x[:: max(-(-len(x) // most), 1)].tolist()]
 
