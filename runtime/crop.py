@@ -18,6 +18,7 @@ from cbof.runtime.native import cut_window
 _MOST_SAMPLES = 4
 _SAMPLE_SPACING = 1.5
 _WIDEST_STEP = 32  # of the native window, which reads whole rows; past this, OpenCV is quicker
+_WHOLE = math.inf  # as that window's step, it asks for all of the image, stretched to fit
 _FLAT_CONTRAST = 4.0  # grey levels; keeps the noise of a blank crop from being blown up
 
 
@@ -58,7 +59,14 @@ class Preprocessing:
         return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB if image.ndim == 2 else cv2.COLOR_BGR2RGB)
 
     def batch_of_one(self, image: Image, resolution: int) -> Floats:
-        """A whole picture as the network takes it."""
+        """A whole picture as the network takes it: in one native call where it can."""
+        step, shape = max(image.shape[:2]) / resolution, (self.channels, resolution, resolution)
+        if 1 <= step <= _WIDEST_STEP:
+            batch, samples = np.empty((1, *shape), np.float32), samples_per_side(step)
+            cut_window(
+                image, (0, 0), _WHOLE, samples, shape, None, batch, self._tables, _FLAT_CONTRAST
+            )
+            return batch
         planes = np.atleast_3d(self.to_input(self.whole(image, resolution))).transpose(2, 0, 1)
         return np.ascontiguousarray(planes[None])
 

@@ -34,12 +34,16 @@ struct Sample {
 
 template <int kSamples>
 CBOF_INLINE std::vector<Sample> plan(double centre, double step, int outputs, int size) {
+  const bool stretched = std::isinf(step);
+  if (stretched) centre = size / 2.0, step = static_cast<double>(size) / outputs;
+  // A stretched image goes on beyond its edge as it ends.
+  const double least = stretched ? 0 : -2, most = stretched ? size - 1 : size;
   std::vector<Sample> all(static_cast<size_t>(outputs) * kSamples);
   const double spacing = step / kSamples, origin = centre - 0.5 - spacing * (all.size() - 1) / 2;
   for (size_t index = 0; index < all.size();)
     for (int sample = 0; sample < kSamples; ++sample, ++index) {
       const double unbounded = origin + spacing * index;
-      const double at = unbounded > -2 ? std::min<double>(unbounded, size) : -2;  // NaN too
+      const double at = unbounded > least ? std::min(unbounded, most) : least;  // NaN too
       const int lower = static_cast<int>(at + 2) - 2;
       const int share = kOne * (sample + 1) / kSamples - kOne * sample / kSamples;  // they sum to one
       const int upper_weight = static_cast<int>((at - lower) * share + 0.5);

@@ -6,7 +6,8 @@
 // One packed argument, since ctypes takes longer over a dozen than a small window does.
 struct Window {
   const uint8_t* image;  // dense: grey, or BGR
-  double x, y, step;     // the window's centre, and the distance between its pixels
+  double x, y, step;     // the window's centre, and the distance between its pixels;
+                         // with an infinite step, it is the whole image, stretched to fit
   double flat_contrast;  // added to the deviation, when standardising
   int32_t image_height, image_width, image_channels;
   int32_t channels, height, width;  // 1 for grey, or 3 for RGB

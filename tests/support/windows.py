@@ -9,11 +9,13 @@ from cbof.runtime.crop import samples_per_side
 ROUNDING = 3  # levels, on noise; the native weights have 8 bits
 
 
-def axis_weights(centre, step, outputs, size):
-    samples = samples_per_side(step)
+def axis_weights(centre, step, outputs, size, samples=None):
+    """Given its `samples`, the axis is a stretched one, and goes on beyond its ends."""
+    stretched, samples = bool(samples), samples or samples_per_side(step)
     places = (
         centre - 0.5 + step / samples * (np.arange(outputs * samples) - (outputs * samples - 1) / 2)
     )
+    places = places.clip(0, size - 1) if stretched else places
     tents = np.clip(1 - np.abs(places[:, None] - np.arange(size)), 0, None)
     return tents.reshape(outputs, samples, size).mean(1)
 

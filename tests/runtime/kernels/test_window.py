@@ -9,9 +9,15 @@ from hypothesis import strategies as st
 
 from cbof import CbofError
 from cbof.runtime import native
-from cbof.runtime.crop import Preprocessing, resample
+from cbof.runtime.crop import Preprocessing, resample, samples_per_side
 from cbof.runtime.geometry.boxes import Square
-from support.windows import ROUNDING, awkward_windows, exact_window, windows_on_the_grid
+from support.windows import (
+    ROUNDING,
+    awkward_windows,
+    axis_weights,
+    exact_window,
+    windows_on_the_grid,
+)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -53,6 +59,18 @@ def test_flight_gives_the_network_what_training_does(normalise, levels, side, re
     np.testing.assert_allclose(given[0], prepare.to_input(crop), atol=1e-4)
     if normalise == "standardise":
         np.testing.assert_allclose(given[0], (crop - crop.mean()) / (crop.std() + 4), atol=1e-4)
+
+
+@given(st.integers(1, 150), st.integers(16, 500), st.booleans(), st.booleans())
+def test_a_whole_frame_is_stretched_as_float64_and_training_do(short, long, tall, colour):
+    size = (long, short) if tall else (short, long)
+    image = np.random.default_rng(size).integers(0, 256, (*size, 3)[: 2 + colour], np.uint8)
+    prepare = Preprocessing("scale", colour="rgb", mean=(0.0,) * 3, deviation=(1 / 255,) * 3)
+    samples, (planes,) = samples_per_side(max(size) / 16), prepare.batch_of_one(image, 16)
+    rows, columns = (axis_weights(x / 2, x / 16, 16, x, samples) for x in size)
+    exact = rows @ np.atleast_3d(image).transpose(2, 0, 1)[::-1] @ columns.T
+    assert np.abs(planes - exact).max() < ROUNDING
+    assert np.abs(planes - prepare.whole(image, 16).transpose(2, 0, 1)).max() < ROUNDING + 1
 
 
 def filled(prepare, image, centre, step, shape):
