@@ -49,7 +49,7 @@ def test_by_default_a_backbone_starts_as_its_probe_and_keeps_it_until_beaten(
     assert sum(x.error for x in best) <= sum(x.error for x in run.starting_ladder)
 
 
-@pytest.mark.parametrize(("name", "side"), [("test_vit", 12), ("test_resnet", 5)])
+@pytest.mark.parametrize(("name", "side"), [("vit_tiny_patch16_224", 12), ("test_resnet", 5)])
 def test_a_transformer_or_a_convolutional_network_teaches(shapes, tmp_path, name, side):
     torch.save(timm.create_model(name).state_dict(), file := tmp_path / "teacher.pth")
     run, options = tmp_path / "run", {"resolutions": (32,), "width": 16, "epochs": 1}
