@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -76,7 +77,9 @@ class Flight:
 
 def fly(course: Course, eye: Eye, steer_by: str = "body", fps: float = 10.0) -> Flight:
     rng, start = np.random.default_rng([course.seed, 1]), course.athlete.at(0)
-    drone = Drone(rng, start.position, start.heading + rng.uniform(-180, 180))
+    starts = (Drone(rng, start.position, start.heading + rng.uniform(-180, 180)) for _ in count())
+    # No pilot could lock an athlete from behind the wall.
+    drone = next(x for x in starts if not course.wall.hides(x.position, start.position - (0, 0, 1)))
     vehicle, steering = Vehicle(Target.parse("?mount=0,0,0", "", "")), Steering()
     vehicle.origin = HOME
     flight, encoder = Flight(course), common.MAVLink(None, 200, 191)

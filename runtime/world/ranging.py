@@ -1,8 +1,8 @@
 """How far away a person is, from the size of their body, of their head, and from the ground.
 
-Each cue gives a log range, with a bias that lasts. A body may be upright or bent, and the ground
-may or may not be where the camera's height says. The four cases are weighed by how well the cues
-agree in each. So a cyclist is ranged by the ground, and someone on a slope by their size.
+Each cue gives a log range, with a bias that lasts. A body may be upright, bent or crouched, and the
+ground may or may not be where the camera's height says. These cases are weighed by how well the
+cues agree in each. So a cyclist is ranged by the ground, and someone on a slope by their size.
 """
 
 import math
@@ -22,6 +22,7 @@ _HEAD_GROWTH = 0.4  # the power of stature by which heads differ
 _STATURE_SPREAD, _GIVEN_STATURE_SPREAD = 0.055, 0.01
 _Postures = tuple[tuple[float, float, float], ...]  # each one's chance, bias and spread
 _POSTURES: _Postures = ((0.6, 0.02, 0.035), (0.4, 0.17, 0.1))  # upright and bent
+_CROUCHED, _SLIM = (0.42, 0.13), 0.55  # as a racing cyclist; the widest upright box, for its height
 _DEPTH_SPREAD = 0.2  # metres
 _HEAD_SPREAD, _HEAD_PIXELS = 0.08, 1.0  # and its box's error
 _GROUND_IS_RIGHT, _WRONG_GROUND_SPREAD = 0.6, 0.6
@@ -83,7 +84,10 @@ class Ranger:
             math.log(metres / head.angle), math.hypot(_HEAD_SPREAD, blur), _SIZE_NOISE + blur
         )
         if whole:
-            (span,), above, postures = whole, tall / 2, _POSTURES
+            assert body_box
+            (span,), above = whole, tall / 2
+            squat = (body_box[2] - body_box[0]) / span.pixels * span.upright - _SLIM
+            postures = (*_POSTURES, (6 * squat, *_CROUCHED)) if squat > 0 else _POSTURES
             overhead = math.sqrt(max(1 - span.upright**2, 0))
             extent = math.hypot(tall * span.upright, _BODY_DEPTH * overhead)
             depth = _DEPTH_SPREAD * _BODY_DEPTH * (overhead / extent) ** 2
