@@ -8,7 +8,7 @@ from enum import Enum
 from pathlib import Path
 from statistics import mean
 
-from cbof.benchmarks.flights import followers, locked, unlocked
+from cbof.benchmarks.flights import followers, locked, restarts, unlocked
 from cbof.benchmarks.flights.clips import Clip
 from cbof.benchmarks.papers.report import table
 
@@ -19,6 +19,7 @@ Figures = dict[str, dict[str, float]]  # by row, then by clip
 class Rows(str, Enum):
     locked = "locked"
     budget = "budget"
+    restarts = "restarts"
     photos = "photos"
     everyone = "everyone"
     nobody = "nobody"
@@ -49,8 +50,9 @@ class Trial:
                 for name, steps in locked.play(clip, starts, self.draw).items():
                     note(name, clip.name, locked.score(steps))
 
+        everyone = {**{x: followers.ours(new) for x, new in self.trackers.items()}, **self.peers}
         if Rows.locked in rows:
-            follow({**{x: followers.ours(new) for x, new in self.trackers.items()}, **self.peers})
+            follow(everyone)
         elif Rows.budget in rows and not self.budget_ms:
             follow(self.peers)
         their_ms = over_clips(figures.get(f"{NANOTRACK}: ms a frame", {}).values())
@@ -60,6 +62,13 @@ class Trial:
             }
             follow(starts)
             figures["the budget, ms"] = {clip.name: budget for clip in single}
+        for clip in single if Rows.restarts in rows else ():
+            played: dict[str, list[locked.Step]] = defaultdict(list)
+            for view, part in restarts.parts(clip):
+                for name, steps in locked.play(part, everyone).items():
+                    played[f"{name}, {view}"] += steps
+            for name, steps in played.items():
+                note(name, clip.name, dict(list(locked.score(steps).items())[:2]))
         for name, new in self.trackers.items():
             if Rows.photos in rows:
                 tracker = new()

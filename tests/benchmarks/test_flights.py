@@ -11,8 +11,8 @@ import typer
 from typer.testing import CliRunner
 
 from cbof import CbofError, HeadTracker
-from cbof.benchmarks.flights import figures, locked, unlocked
-from cbof.benchmarks.flights.clips import Clip, read_clips
+from cbof.benchmarks.flights import figures, locked, restarts, unlocked
+from cbof.benchmarks.flights.clips import Clip, Truth, read_clips
 from cbof.benchmarks.flights.followers import Answer
 from cbof.benchmarks.scorecard import __main__ as scorecard
 from support.media import write_video
@@ -72,6 +72,20 @@ def test_right_wrong_and_the_yaw(folder):
         "ours, single frames: within its uncertainty, %": 50,
     }
     assert "| ours: wrong, % | 12.5 | 12.5 |" in figures.report(rows, "")
+
+
+def test_a_part_keeps_its_boxes_on_the_person_in_every_view(tmp_path):
+    frames, people = np.zeros((130, 64, 160, 3), np.uint8), {}
+    for index, frame in enumerate(frames):
+        frame[8:28, index : index + 10] = 255
+        people[index] = {1: Truth((index, 8, index + 10, 28))}
+    parts = list(restarts.parts(Clip(write_video(tmp_path / "one.mp4", frames), 10, people)))
+    assert [name for name, _ in parts] == list(restarts.VIEWS)  # the last 30 frames are too few
+    assert parts[0][1].subject(0).box[0] == 99
+    for _, part in parts:
+        for index, image in part.frames(7):
+            x, y, width, height = cv2.boundingRect(np.uint8(image[..., 0] > 100))
+            assert part.subject(index).box == pytest.approx((x, y, x + width, y + height), abs=1)
 
 
 def test_each_clip_counts_alike_and_one_without_a_figure_not_at_all():
