@@ -28,7 +28,7 @@ endif()
 set_source_files_properties(${KERNELS}/window.cpp PROPERTIES
   COMPILE_OPTIONS "-fopenmp-simd;$<$<CXX_COMPILER_ID:GNU>:-fno-loop-unroll-and-jam>")
 
-add_library(cbof_ops MODULE ${KERNELS}/ort_op.cpp ${KERNELS}/window.cpp)
+add_library(cbof_ops MODULE ${KERNELS}/ort_op.cpp ${KERNELS}/window.cpp ${KERNELS}/bodies.cpp)
 target_link_libraries(cbof_ops PRIVATE cbof_kernel)
 set_target_properties(cbof_ops PROPERTIES SUFFIX ".so")
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

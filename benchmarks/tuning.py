@@ -29,17 +29,17 @@ from cbof.runtime.tracking.tracks.track import State
 
 # What a replay of people can judge. The rest need footage of nobody, or of heads alone.
 SEARCHED = (
-    *("drift_margin", "same_body", "appearance_weight", "appearance_seconds", "switch_margin"),
-    *("box_noise", "acceleration", "coasting_seconds", "camera_doubt", "size_seconds"),
     *(
-        "size_noise",
-        "newcomers",
-        "absence_weight",
-        "detector_weight",
-        "plain_logit",
-        "turn_seconds",
+        "match_margin",
+        "person_weight",
+        "same_body",
+        "embedding_weight",
+        "appearance_seconds",
+        "lately_seconds",
     ),
-    *("independent_seconds", "travel_weight"),
+    *("switch_margin", "recall_margin", "box_noise", "acceleration", "coasting_seconds"),
+    *("camera_doubt", "size_seconds", "size_noise", "newcomers", "absence_weight"),
+    *("turn_seconds", "independent_seconds", "travel_weight"),
 )
 _WORTHWHILE = 0.5  # points; a smaller gain would only fit these clips
 

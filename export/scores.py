@@ -22,7 +22,7 @@ _LEVELS = {
     "pose": (-1.13, -0.77, 0.07, 0.88),
     "head": (-0.53, -0.18, 0.40, 1.00),
     "head detector": (-0.94, -0.60, -0.32, -0.18),
-    "person": (-0.81, -0.45, 0.14, 0.54),
+    "person": (-0.91, -0.56, -0.04, 0.44),
 }
 _CROPS, _BATCH = 4096, 16
 _SIDES = (20, 120)  # of a crop, in the picture's pixels

@@ -20,34 +20,31 @@ MODELS = ("person", "body-detector", "person-open", "body-detector-open")
 
 
 class Plan(NamedTuple):
-    scenes: int
+    scenes: dict[str, int]  # of each set of renders
     runs: dict[str, dict[str, Any]]  # each run's options for `cbof train`
     precision: str = "int8"
 
 
 _LADDER = {"resolutions": [32, 48, 64], "batch": 144}
-# The first runs see renders alone. Most of a person model's steps leave out the dear 64 px.
+# A person model's first runs leave out the dear 64 px.
 FULL = Plan(
-    5_000,
+    {"renders": 5_000, "more-renders": 6_000},
     {
-        "first-detector-open": {"epochs": 16, "batch": 48},
-        "body-detector-open": {"epochs": 6, "batch": 48, "learning_rate": 2e-3},
-        "body-detector": {"epochs": 9, "batch": 48, "learning_rate": 3e-3},
+        "body-detector-open": {"epochs": 18, "batch": 64, "learning_rate": 5e-3},
+        "body-detector": {"epochs": 24, "batch": 64, "learning_rate": 3e-3},
         "first-person-open": {"epochs": 45, "batch": 128, "learning_rate": 5e-3}
         | {"width": 64, "blocks": 3, "codewords": 48, "resolutions": [32, 48]},
         "person-open": _LADDER | {"epochs": 20, "learning_rate": 2.5e-3},
         "second-person": {"epochs": 32, "batch": 128, "learning_rate": 4e-3, "blocks": 4},
-        "person": _LADDER | {"epochs": 6, "learning_rate": 1e-3},
+        "person": _LADDER | {"epochs": 12, "learning_rate": 2e-3},
     },
 )
 _STARTS = {
-    "body-detector-open": "first-detector-open",
-    "body-detector": "first-detector-open",
+    "body-detector": "body-detector-open",
     "person-open": "first-person-open",
     "second-person": "first-person-open",
     "person": "second-person",
 }
-_WITH_FACES = ("body-detector-open", "person-open", "person")
 _MATERIALS = Step(
     "materials", renders.gather, ("valid", "amc", "bvh", "caliterra", "brighton", "seneca", "hdri")
 )
@@ -55,25 +52,29 @@ _MATERIALS = Step(
 
 def recipe(name: str, plan: Plan = FULL) -> Step:
     """Its last step, whose folder holds the model file and the checkpoint."""
-    needs = _run(name, plan), _renders(plan)
-    precision = plan.precision if name in MODELS else "fp32"
-    return Step(name, _export, needs, {"precision": precision} | credited(name, needs))
+    needs = _run(name, plan), _renders(plan)[0]
+    return Step(name, _export, needs, {"precision": plan.precision} | credited(name, needs))
 
 
-def _renders(plan: Plan) -> Step:
-    return Step("renders", renders.render, [_MATERIALS], {"scenes": plan.scenes, "seed": 1})
+def _renders(plan: Plan) -> list[Step]:
+    return [
+        Step(name, renders.render, [_MATERIALS], {"scenes": scenes, "seed": seed})
+        for seed, (name, scenes) in enumerate(plan.scenes.items(), 1)
+    ]
 
 
 def _run(name: str, plan: Plan) -> Step:
     options = plan.runs[name] | {"task": "person" if "person" in name else "detector"}
+    needs = _renders(plan)[: len(plan.scenes) if name in MODELS else 1]
+    if name != "first-person-open":
+        needs += [Step("scenery", renders.scenery, [_MATERIALS])]
+        needs += () if name.endswith("-open") else _REAL
+        needs += [_real_set(real_people.faces, "fairface")] if name in MODELS else []
     if name not in _STARTS:
-        return Step(f"{name}-run", _train, [_renders(plan)], options)
-    # The first detector has met little clutter, so its false alarms are many and varied.
-    needs = [_renders(plan), _run(_STARTS[name], plan), recipe("first-detector-open", plan)]
-    needs += [Step("scenery", renders.scenery, [_MATERIALS])]
-    needs += () if name.endswith("-open") else _REAL
-    needs += [_real_set(real_people.faces, "fairface")] if name in _WITH_FACES else []
-    return Step(f"{name}-run", _train_on, needs, options)
+        return Step(f"{name}-run", _train, needs, options)
+    # The open detector has met little clutter, so its false alarms are many and varied.
+    earlier = [_run(_STARTS[name], plan), recipe("body-detector-open", plan)]
+    return Step(f"{name}-run", _train_on, earlier + needs, options)
 
 
 def credited(name: str, steps: Sequence[Step]) -> dict[str, str]:
@@ -92,16 +93,15 @@ def credited(name: str, steps: Sequence[Step]) -> dict[str, str]:
     }
 
 
-def _train(out: Path, rendered: Path, **options: Any) -> None:
-    cbof.train(rendered / "bodies", out, **options)
+def _train(out: Path, *sets: Path, **options: Any) -> None:
+    first, *also = (x / "bodies" if (x / "bodies").is_dir() else x for x in sets)
+    cbof.train(first, out, also=also, **options)
 
 
-def _train_on(
-    out: Path, rendered: Path, start: Path, detector: Path, *also: Path, **options: Any
-) -> None:
+def _train_on(out: Path, start: Path, detector: Path, *sets: Path, **options: Any) -> None:
     if options["task"] == "person":
         options["detector"] = detector / f"{detector.name}.onnx"
-    _train(out, rendered, init=start / LAST, retention=0, also=also, **options)
+    _train(out, *sets, init=start / LAST, retention=0, **options)
 
 
 def _export(out: Path, run: Path, rendered: Path, precision: str, credit: str, terms: str) -> None:

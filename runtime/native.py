@@ -1,4 +1,4 @@
-"""The compiled library that holds the fused op and the crop."""
+"""The compiled library that holds the fused op, the crop and the body detector's decoding."""
 
 import ctypes
 import itertools
@@ -17,6 +17,8 @@ OP_DOMAIN, OP_NAME, OP_VERSION = "ai.cbof", "BoFHistogram", 1
 _BYTES, _FLOATS = np.dtype(np.uint8), np.dtype(np.float32)
 _TABLE_BYTES = 256 * _FLOATS.itemsize
 _WINDOW = struct.Struct("P4d7i0P")  # as in kernels/window.h
+_GATHERING = struct.Struct("8d4i")  # as in kernels/bodies.h
+_MOST_BODIES = 256  # in one tile
 _NO_BYTES = ctypes.c_char * 0
 
 
@@ -85,9 +87,27 @@ def cut_window(
         raise MemoryError
 
 
+def gather_bodies(
+    cells: Floats, logits: Floats, sought: Floats | None, settings: tuple[float, ...]
+) -> Floats:
+    """kernels/bodies.h describes the rows, and the numbers that begin a `Gathering`."""
+    channels, rows, columns = cells.shape
+    bodies = np.empty((min(rows * columns, _MOST_BODIES), channels), np.float32)
+    count = _library().cbof_bodies(
+        _GATHERING.pack(*settings, channels, rows, columns, len(bodies)),
+        _memory(cells, _FLOATS, max(channels, 6) * rows * columns),
+        _memory(logits, _FLOATS, rows * columns),
+        None if sought is None else _memory(sought, _FLOATS, channels - 6),
+        _NO_BYTES.from_buffer(bodies),  # type: ignore[arg-type]
+    )
+    if count < 0:
+        raise MemoryError
+    return bodies[:count]
+
+
 def _memory(array: Image, dtype: np.dtype[Any], count: int) -> Any:
     if array.dtype != dtype or array.size != count or not array.flags.carray:
-        raise CbofError(f"a window fills a dense, writable array of {count} {dtype}")
+        raise CbofError(f"the kernel needs a dense, writable array of {count} {dtype}")
     # Its address, quicker than through `array.ctypes`.
     return _NO_BYTES.from_buffer(array)  # type: ignore[arg-type]
 

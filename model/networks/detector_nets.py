@@ -1,28 +1,32 @@
 """Detectors: an image of any size -> a cell for every 8 x 8 pixels.
 
-A cell holds a logit, the centre's offset in cells (right, down), and the log of the side in cells,
-or a body's width and height. They see one range of sizes; the runtime supplies the pyramid.
+A head's cell holds a logit, the centre's offset in cells (right, down), and the log of the side in
+cells. `body_cells` describes a body's. They see one range of sizes; the runtime has the pyramid.
 """
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from cbof.model.layers.blocks import ConvNorm, Network, Residual
+from cbof.runtime.inference import body_cells
 
 _PATCH = 4
 
 
 class _CellNet(Network):
     def __init__(
-        self, width: int, backbone: nn.Module, log_sides: tuple[float, ...] = (1,)
+        self, width: int, backbone: nn.Module, features: int, answers: Sequence[float] = (1,)
     ) -> None:
+        """It starts at "they are rare, and about 20 px": `answers` follow the centre's offset."""
         super().__init__()
         self.arguments, self.backbone = {"width": width}, backbone
-        self.head = nn.Conv2d(width, 3 + len(log_sides), 1)
-        with torch.no_grad():  # start at "they are rare, and about 20 px"
+        self.head = nn.Conv2d(features, 3 + len(answers), 1)
+        with torch.no_grad():
             self.head.weight *= 0.1
-            self.head.get_parameter("bias").copy_(torch.tensor([-4.0, 0, 0, *log_sides]))
+            self.head.get_parameter("bias").copy_(torch.tensor([-4.0, 0, 0, *answers]))
 
     def forward(self, images: Tensor) -> Tensor:
         (features,) = self.backbone([images])
@@ -37,7 +41,7 @@ class DetectorNet(_CellNet):
     def __init__(self, width: int = 32) -> None:
         stem = ConvNorm(_PATCH**2, width)
         stem.conv = _PatchConv(_PATCH**2, width, 3, 2, 1, bias=False)
-        super().__init__(width, _TwoStrides(width, [stem]))
+        super().__init__(width, _TwoStrides(width, [stem], width), width)
 
     def fold_patches(self) -> None:
         """For export: a plain convolution as the stem, into which its batch norm can merge."""
@@ -54,7 +58,9 @@ class BodyDetectorNet(_CellNet):
 
     def __init__(self, width: int = 32) -> None:
         stem = [ConvNorm(3, width, stride=4, kernel=5), ConvNorm(width, width, stride=2)]
-        super().__init__(width, _TwoStrides(width, stem), log_sides=(0.5, 1.2))
+        answers = 0.5, 1.2, -4.0, *[0.0] * body_cells.EMBEDDING_WIDTH
+        super().__init__(width, _TwoStrides(width, stem, 2 * width), 2 * width, answers)
+        self.head.weight.data[body_cells.EMBEDDING] *= 10
 
 
 class FirstDetectorNet(_CellNet):
@@ -69,13 +75,13 @@ class FirstDetectorNet(_CellNet):
             Residual(width),
             ConvNorm(width, width),
         )
-        super().__init__(width, layers)
+        super().__init__(width, layers, width)
 
 
 class _TwoStrides(nn.Module):
     """Stride 8, which `stem` reaches, sees the detail, and stride 16 what lies around it."""
 
-    def __init__(self, width: int, stem: list[ConvNorm]) -> None:
+    def __init__(self, width: int, stem: list[ConvNorm], features: int) -> None:
         super().__init__()
         self.fine = nn.Sequential(*stem, Residual(width))
         self.coarse = nn.Sequential(
@@ -83,7 +89,7 @@ class _TwoStrides(nn.Module):
             *(Residual(2 * width) for _ in range(2)),
             ConvNorm(2 * width, width, relu=False, kernel=1),
         )
-        self.joined = ConvNorm(width, width)
+        self.joined = ConvNorm(width, features)
 
     def forward(self, batches: list[Tensor]) -> list[Tensor]:
         (fine,) = self.fine(batches)

@@ -64,6 +64,13 @@ def iou(a: Box, b: Box) -> float:
     return width * height / (areas - width * height)
 
 
+def nesting(a: Box, b: Box) -> float:
+    """The share of the smaller that lies in the other."""
+    width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
+    smaller = min((a[2] - a[0]) * (a[3] - a[1]), (b[2] - b[0]) * (b[3] - b[1]))
+    return max(width, 0) * max(height, 0) / smaller
+
+
 def same_head(a: Square, b: Square) -> bool:
     """They mostly coincide, or one lies within the other."""
     return a.iou(b) > 0.45 or a.shared_area(b) > 0.85 * min(a.side, b.side) ** 2

@@ -12,12 +12,16 @@ from cbof.runtime.files import PathLike
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import head_of
 from cbof.runtime.geometry.rotation import IDENTITY
-from cbof.runtime.images import Image, to_colour
+from cbof.runtime.images import Floats, Image, to_colour
+from cbof.runtime.inference.body_cells import BodyCells
 from cbof.runtime.inference.bundled import bundled_path
-from cbof.runtime.inference.cells import Detection, decode, decode_boxes
+from cbof.runtime.inference.cells import Detection, decode
 from cbof.runtime.inference.coverage import FACE_COVERAGE, Coverage, Tile
-from cbof.runtime.inference.metadata import METADATA_KEY, NOT_STATED
+from cbof.runtime.inference.metadata import METADATA_KEY, NOT_STATED, Calibration
 from cbof.runtime.inference.model_file import Model, model_path, open_onnx
+from cbof.runtime.inference.readings import log_odds, probability
+
+_UNCALIBRATED = Calibration()
 
 
 class Detector(Protocol):
@@ -48,16 +52,24 @@ class CellDetector:
         self.takes_any_shape = model.run.name == "onnxruntime"
 
     def detect(self, image: Image, tile: Tile, threshold: float | None = None) -> list[Detection]:
+        least = threshold or self.coverage.threshold
+        if self.coverage.finds == "body":
+            bodies = self.body_cells(image, tile).people(log_odds(least))
+            return [(body.square, probability(body.score)) for body in bodies]
+        found = decode(self._cells(image, tile), least)
+        return [(_in_frame(square, tile, self.coverage), score) for square, score in found]
+
+    def body_cells(self, image: Image, tile: Tile) -> BodyCells:
+        return BodyCells(self._cells(image, tile), tile)
+
+    def _cells(self, image: Image, tile: Tile) -> Floats:
         metadata, (width, height) = self._model.metadata, tile.shape
         batch = np.empty((1, metadata.preprocessing.channels, height, width), np.float32)
         metadata.preprocessing.window_into(batch[0], image, tile.centre, tile.scale)
-        cells = self._model.run(batch)[0]
-        cells[0], least = metadata.calibration(cells[0]), threshold or self.coverage.threshold
-        if self.coverage.finds == "body":
-            found = [(Square.around(box), score) for box, score in decode_boxes(cells, least)]
-        else:
-            found = decode(cells, least)
-        return [(_in_frame(square, tile, self.coverage), score) for square, score in found]
+        cells: Floats = self._model.run(batch)[0]
+        if metadata.calibration != _UNCALIBRATED:
+            cells[0] = metadata.calibration(cells[0])
+        return cells
 
 
 class YuNet:

@@ -56,13 +56,6 @@ class BodyReading(NamedTuple):
     elevation: float  # of the camera above them, in radians
     embedding: Floats  # of length 1
     variant: Variant
-    cut_off: bool = False  # by the frame's edge
-
-    def box_at(self, x: float, y: float, side: float) -> Box:
-        """Of the same shape, with this centre and longer side."""
-        (x0, y0, x1, y1), half = self.box, side / self.square.side / 2
-        across, up = half * (x1 - x0), half * (y1 - y0)
-        return x - across, y - up, x + across, y + up
 
 
 def probability(logit: float) -> float:

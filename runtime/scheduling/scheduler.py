@@ -2,8 +2,8 @@
 
 Every step has a cost, timed at the start. The scheduler learns what each network adds to it the
 first time in a frame, when its weights have left the caches; how many times slower the device now
-runs; and a running quantile of a step's time over what those predict. A step starts only if it
-would end in time at that quantile.
+runs; and a running quantile of the time that a frame's last step and its reporting take, over what
+those predict. A step starts only if the frame would end in time at that quantile.
 """
 
 import logging
@@ -17,12 +17,14 @@ _log = logging.getLogger("cbof")
 
 _GAIN = 0.1  # of the running means
 _SLOWER = 1.25  # two frames this much over the pace are a slower device, and one an interruption
-# Few frames end on a step that only just fits, so far fewer frames than steps pass the quantile.
-_QUANTILE, _QUANTILE_STEP = 0.997, 0.1
+# Few frames end on a step that only just fits, so far fewer are late than pass the quantile.
+_QUANTILE, _QUANTILE_STEP = 0.99, 0.06
 _FIRST_SPREAD, _WIDEST_SPREAD = 1.5, 2.5  # a step that takes longer was interrupted
 # Against flapping, a dearer rung needs this share of the budget to spare, and four times as much
 # soon after a step down. The rung that is held may take as much from what is kept for other jobs.
 _SLACK, _CALM_SECONDS = 0.07, 0.8
+# A cold cost that was learnt too high would keep its network from ever running to mend it.
+_STALE_SECONDS, _STALE_FADE = 0.5, 0.95
 _SHORT_FRAMES_BEFORE_WARNING = 5
 
 
@@ -36,6 +38,7 @@ class Scheduler:
         self.clock, self.budget, self.pace = clock, math.inf, 1.0
         self.closing = 0.0  # the cost of what follows the last step, for each thing to report
         self._cold: dict[str, float] = {}  # each network's extra cost
+        self._ran_at: dict[str, float] = {}
         self._usual_cold, self._has_chosen = 0.0, False
         self._last_pace, self._spread = 1.0, _FIRST_SPREAD
         self._time, self._stepped_down_at = 0.0, -math.inf  # the stream's
@@ -44,7 +47,7 @@ class Scheduler:
     def begin(self, started: float, budget: float, period: float) -> None:
         self._started = self._worked_until = started
         self.budget, self.spent, self.to_report = budget, 0.0, 0
-        self._took, self._warm, self._overran = 0.0, set[str](), False
+        self._took, self._warm, self._last_step = 0.0, set[str](), (started, 0.0)
         self._network: str | None = None  # of the step that was chosen
         self._time, self._asked = self._time + period, list[float]()
 
@@ -75,6 +78,9 @@ class Scheduler:
         if self.budget < math.inf:
             left, spread = self.left(), self._spread
             if spread * least > left and not essential:
+                if self._time - self._ran_at.get(networks[0], self._time) > _STALE_SECONDS:
+                    cold = self._cold[networks[0]]
+                    self._cold[networks[0]] = min(cold, max(cold * _STALE_FADE, costs[0]))
                 return None
             calm = self._time - self._stepped_down_at >= _CALM_SECONDS
             slack = _SLACK * self.budget / self.pace
@@ -103,10 +109,10 @@ class Scheduler:
         took = min(ratio, _WIDEST_SPREAD) * expected
         if network and network not in self._warm:
             self._warm.add(network)
+            self._ran_at[network] = self._time
             self._cold[network] = cold = max(cold + _GAIN * (took - expected), 0.0)
             self._usual_cold += _GAIN * (cold - self._usual_cold)
-        if network is not None:
-            self._learn_spread(ratio)
+        self._last_step = self._worked_until, expected
         self.spent, self._took = self.spent + expected, self._took + took
         self._worked_until, self._network = now, None
 
@@ -118,13 +124,15 @@ class Scheduler:
         """Learn from the frame, whose result is now ready, and return the time."""
         now = self.clock()
         if self.spent:
+            began, expected = self._last_step
+            expected += (self.to_report + 1) * self.closing
+            self._learn_spread((now - began) / self.pace / expected)
             pace = self.pace * self._took / self.spent
             if (twice := min(pace, self._last_pace)) > _SLOWER * self.pace:
                 self.pace = twice
             self.pace += _GAIN * (min(pace, _SLOWER * self.pace) - self.pace)
             self._last_pace = pace
             closing = (now - self._worked_until) / self.pace / (self.to_report + 1)
-            self._learn_spread(closing / (self.closing or math.inf))
             self.closing += _GAIN * (min(closing, _WIDEST_SPREAD * self.closing) - self.closing)
         return now
 
@@ -157,8 +165,7 @@ class Scheduler:
         return self._cold.get(network, self._usual_cold)
 
     def _learn_spread(self, ratio: float) -> None:
-        """A frame counts against it once, since a slower device is for the pace to follow."""
         if ratio <= self._spread:
             self._spread = max(self._spread - _QUANTILE_STEP * (1 - _QUANTILE), 1.0)
-        elif ratio < _WIDEST_SPREAD and not self._overran:
-            self._spread, self._overran = self._spread + _QUANTILE_STEP, True
+        elif ratio < _WIDEST_SPREAD:
+            self._spread += _QUANTILE_STEP

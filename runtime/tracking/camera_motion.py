@@ -46,7 +46,6 @@ class CameraMotion:
         self._thumbnail: Floats | None = None
         self._attitude: Quaternion | None = None
         self._shift, self._size, self._focal = (0.0, 0.0), (0, 0), 0.0
-        self.brightness = 0.0
         self.effort = 0.0  # the share of its full cost that the last frame took
 
     def update(
@@ -57,8 +56,7 @@ class CameraMotion:
         zoom = focal / self._focal if focal and self._focal else width / (size[0] or width)
         now = self._thumbnail = thumbnail(image) if look else None
         self._attitude, self._size, self._focal = attitude, (width, height), focal
-        sparse = cv2.mean(cv2.resize(image, (12, 8), interpolation=cv2.INTER_NEAREST))
-        self.brightness, self.effort = sum(sparse) / (image.size // (width * height)), 0.5 * look
+        self.effort = 0.5 * look
         if not size[0]:
             return STILL
         seen: Point | None = (0.0, 0.0) if look else None

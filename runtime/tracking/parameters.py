@@ -23,7 +23,7 @@ class Parameters:
 
     # Where?
     box_noise: float = 0.08  # sides; the error of a measured centre
-    acceleration: float = 3.2  # sides a second; how much speed changes in one second
+    acceleration: float = 1.5  # sides a second; how much the speed of someone still changes in one
     first_speed: float = 3.0  # sides a second; how fast a newcomer may be moving
     coasting_seconds: float = 1.2  # for which someone unseen goes on as they were going
     camera_doubt: float = 0.5  # share of a change in the picture's shift that may be wrong
@@ -31,18 +31,24 @@ class Parameters:
 
     # Who is it?
     newcomers: float = 0.01  # to a square side; what a match must be likelier than
-    size_noise: float = 0.15  # of the log of a side, from one look to the next
-    same_body: float = 0.7  # the cosine of embeddings at which one person is as likely as two
-    same_colours: float = 0.8  # the same, for the colours around a head
-    appearance_weight: float = 22.0  # log-odds for each unit of cosine
-    appearance_seconds: float = 6.0  # over which an appearance is learnt
-    drift_margin: float = 0.03  # by which the last few looks must match better than the learnt ones
-    absence_weight: float = 1.5  # log-odds for each unit by which a network's logit falls short
-    detector_weight: float = 0.4  # log-odds for each unit of the detector's logit at a body
-    plain_logit: float = 3.0  # the networks' logits together, from which nobody falls short
+    size_noise: float = 0.2  # of the log of a side, from one look to the next
+    match_margin: float = 5.0  # under their usual match, at which it is as likely something else
+    other_margin: float = 2.0  # the same for anyone but a locked subject, who is worse to lose
+    person_weight: float = 0.8  # log-odds for each unit under their usual logit as a person
+    usual_seconds: float = 1.5  # over which those two are learnt
+    trust_margin: float = 1.5  # by which a look must be like them to teach half as much as it can
+    same_body: float = 0.72  # the cosine of embeddings at which one person is as likely as two
+    embedding_weight: float = 19.0  # log-odds for each unit of that cosine
+    same_colours: float = 0.8  # the same two, for the colours around a head
+    colours_weight: float = 22.0
+    appearance_seconds: float = 12.0  # over which an appearance is learnt
+    lately_seconds: float = 0.17  # and over which it follows a turn or a shadow
+    absence_weight: float = 1.5  # log-odds for each unit by which a head's logit falls short
+    plain_logit: float = 3.0  # the networks' logits together, from which no head falls short
     sure_match: float = -5.0  # a cost under this needs no look at the surroundings
-    recall_margin: float = 2.0  # more after a second unseen, since many people dress alike
-    switch_margin: float = 2.8  # by which another must look more like the subject than their track
+    recall_margin: float = 5.0  # more for someone who has gone, since many people dress alike
+    recall_seconds: float = 0.8  # unseen, by when they have gone
+    switch_margin: float = 2.5  # by which another must look more like the subject than their track
     lost_seconds: float = 2.4  # for which anyone keeps their id
     subject_seconds: float = 8.0  # the same for the subject, if nobody else is there
     locked_seconds: float = 30.0  # and for a locked one

@@ -34,7 +34,7 @@ def people_in(
     """And the smallest head that was searched for."""
     scheduler, (height, width) = Scheduler(perf_counter), image.shape[:2]
     scheduler.begin(0.0, math.inf, 0.0)
-    observer = Observer(networks, scheduler, image, 100.0)
+    observer = Observer(networks, scheduler, image)
     p = replace(p, confirm=p.in_a_photo)
     queue, people = Queue(observer, 0.0, p, centred=IN_A_PHOTO), Population(max_faces, p)
     if rule:

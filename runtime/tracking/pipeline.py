@@ -7,6 +7,7 @@ from cbof.runtime.geometry.boxes import Box, iou
 from cbof.runtime.geometry.camera import Lens
 from cbof.runtime.geometry.rotation import Quaternion
 from cbof.runtime.images import Image
+from cbof.runtime.inference.coverage import HEADS_IN_A_BODY
 from cbof.runtime.limits import MAX_FACES
 from cbof.runtime.scheduling.scheduler import Scheduler
 from cbof.runtime.tracking.camera_motion import STILL, CameraMotion, Warp
@@ -23,8 +24,10 @@ from cbof.runtime.tracking.tracks.track import State, Track
 _STARVED_SECONDS = 0.1  # without a turn, after which a kind of job goes before the bystanders
 _NEVER_STARVED = Worth.DOUBTS, Worth.LEADS, Worth.SEARCH
 _SEARCH_SHARE = 0.3  # of the budget, which bystanders' dearer rungs leave to it
+_CAMERAS_SHARE = 0.1  # of the budget, at most
 _EFFORT_IN_A_CLOSE_UP, _EFFORT_WHEN_LOCKED = 0.65, 0.15  # of the search, while they are in sight
 _CLOSE_UP = 0.09  # a head's share of the frame's width
+_LEAST_OF_MIN_SIZE = 0.7  # a crouched body is fewer heads tall
 _BOX_SECONDS = 5.0  # that the user's box waits for its look
 _MOST_LEADS = 5 * MAX_FACES
 
@@ -60,14 +63,19 @@ class Pipeline:
         # Someone this near stays in their crop however the camera turns.
         sides = [x.head_motion.side if x.id else 0.0 for x in people.tracks]
         close_up = min(sides, default=0.0) > _CLOSE_UP * size[0]
-        warp = self._camera.update(image, attitude, lens, look=not close_up)
+        # The subject's tile reaches past most turns too, so this is the first thing to go.
+        dear = scheduler.pace * networks.camera_cost > _CAMERAS_SHARE * scheduler.budget
+        subject = people.subject.track
+        spared = dear and subject and subject.body and not any(x.box for x in self._leads)
+        warp = self._camera.update(image, attitude, lens, look=not (spared or close_up))
         scheduler.done(networks.camera_cost * self._camera.effort)
         self._predict(seconds, warp, size, close_up)
         if scheduler.budget < math.inf:
             scheduler.check_budget(networks.cheapest_plan(len(people.shown)), len(people.shown))
 
-        observer = Observer(networks, scheduler, image, self._camera.brightness)
+        observer = Observer(networks, scheduler, image)
         queue = Queue(observer, self._time, self._p, boxes is None)
+        queue.smallest_body = _LEAST_OF_MIN_SIZE * HEADS_IN_A_BODY * (self._min_size or 0)
         self._propose(queue, boxes, min(size))
         queue.run(_SEARCH_SHARE * scheduler.budget / scheduler.pace if boxes is None else 0.0)
         self._leads = queue.waiting[:_MOST_LEADS]
@@ -111,7 +119,7 @@ class Pipeline:
             # Unless it is locked, a subject who has gone must not starve the search for the next.
             missed = track.state is State.LOST and time - track.seen_at > self._p.check_seconds
             if track is subject.track and (subject.locked or not missed):
-                queue.add(Worth.SUBJECT, 0.0, following.follow, track)
+                queue.add(Worth.SUBJECT, 0.0, following.follow, track, subject.locked)
             elif track in shown or track.state is State.TENTATIVE:
                 worth = Worth.OTHERS if track.state is State.CONFIRMED else Worth.DOUBTS
                 queue.add(worth, track.sought_at, following.follow, track)

@@ -10,6 +10,7 @@ from cbof.runtime.inference.readings import NO_IDEA, probability
 from cbof.runtime.results import Face
 from cbof.runtime.tracking.tracks.track import Track
 
+_TURNING = 40.0  # degrees a second by which someone may have turned since they were last read
 _NECK = 20.0  # degrees by which a head is turned from its body, two times in three
 
 
@@ -19,14 +20,15 @@ def face_of_track(
     body, head, square = track.body, track.head, track.head_motion.square
     body_box = body_yaw = body_uncertainty = body_heading = None
     uncertainty = math.inf
-    if body and track.body_motion:
-        x, y, side = track.body_motion.square
-        body_box, body_yaw = body.box_at(x, y, side), math.degrees(track.body_yaw)
-        body_uncertainty = min(track.body_uncertainty, NO_IDEA)
+    if body:
+        (x, y, side), reading = body.motion.square, body.reading
+        body_box, body_yaw = body.latest.box_at(x, y, side), math.degrees(body.yaw)
+        turned = _TURNING * (track.seen_at - body.read_at)
+        body_uncertainty = min(math.hypot(body.uncertainty, turned), NO_IDEA)
         if lens and attitude:
             body_heading = world.body_heading(attitude, lens, (x, y), body_yaw)
-        pose = rotation.from_angles(body_yaw, -math.degrees(body.elevation), 0.0, "aflw")
-        uncertainty, variant = min(math.hypot(body_uncertainty, _NECK), NO_IDEA), body.variant
+        pose = rotation.from_angles(body_yaw, -math.degrees(reading.elevation), 0.0, "aflw")
+        uncertainty, variant = min(math.hypot(body_uncertainty, _NECK), NO_IDEA), reading.variant
     if head and track.rotation and track.rotation.uncertainty < 2 * uncertainty:
         pose, uncertainty, variant = head.rotation, head.uncertainty, head.variant
         if smooth:

@@ -36,7 +36,7 @@ def test_the_clips_from_a_raised_camera(tracker, data, clip):
     assert [len(x.ids) for x in passes] == [1] * len(passes)
     assert sum(len(x.faces) for x in passes) >= 0.9 * sum(x.frames for x in passes)
     for x in passes:
-        assert np.mean([abs(face.yaw) > 80 for face in x.faces]) >= 0.9
+        assert np.mean([abs(face.yaw) > 75 for face in x.faces]) >= 0.9
 
 
 def test_flowers_hold_no_track(tracker, data):

@@ -21,9 +21,9 @@ from support.avatars import write_avatar
 from support.motions import write_amc, write_bvh
 
 RUNS = {name: {"epochs": 1, "batch": 24} for name in people.FULL.runs}
-RUNS["first-detector-open"] |= {"width": 8}
+RUNS["body-detector-open"] |= {"width": 8}
 RUNS["first-person-open"] |= {"width": 8, "blocks": 1, "codewords": 4, "resolutions": [16]}
-TOY = people.Plan(4, RUNS, "fp32")
+TOY = people.Plan({"renders": 4}, RUNS, "fp32")
 SEES_NOBODY = """<ir_version: 10, opset_import: ["": 18]>
 teacher (float[1, 3, 416, 416] image) => (float[1, 3549, 85] rows) <int64[3] shape = {1, 3549, 85}>
 { rows = ConstantOfShape(shape) }"""
@@ -90,7 +90,7 @@ def test_a_model_comes_from_its_sources_and_is_not_made_twice(folders, work):
     assert athlete.sideless and athlete.yaw < 20
     assert people.recipe("person", TOY).run(work, Sources({}, folders[1])) == made
     with pytest.raises(CbofError, match="made in another way"):
-        people.recipe("person", TOY._replace(scenes=5)).run(work, Sources(*folders))
+        people.recipe("person", TOY._replace(scenes={"renders": 5})).run(work, Sources(*folders))
 
 
 def test_an_open_model_needs_no_restricted_source(folders, work):

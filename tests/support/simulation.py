@@ -18,8 +18,9 @@ from cbof.runtime.crop import samples_per_side
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import face_of
 from cbof.runtime.geometry.rotation import IDENTITY
-from cbof.runtime.inference import head_row, person_row, pose_row
+from cbof.runtime.inference import body_cells, head_row, person_row, pose_row
 from cbof.runtime.inference.bundled import default_models
+from cbof.runtime.inference.cells import FIRST_CENTRE, STRIDE
 from cbof.runtime.inference.coverage import HEADS_IN_A_BODY
 from cbof.runtime.inference.metadata import Calibration
 from cbof.runtime.inference.model_file import describe
@@ -221,14 +222,34 @@ class _Detector:
         self.coverage, self.takes_any_shape = metadata(name).coverage, not gpu
 
     def detect(self, image, tile, threshold=None):
+        least = threshold or self.coverage.threshold
+        found = ((x, probability(logit)) for _, x, logit in self._found(tile))
+        return [(x, score) for x, score in found if score >= least]
+
+    def body_cells(self, image, tile):
+        """Different people look nothing alike, and clutter looks like nobody."""
+        columns, rows = (-(-x // STRIDE) for x in tile.shape)
+        cells = np.zeros((body_cells.WIDTH, rows, columns), np.float32)
+        cells[[body_cells.IS_PERSON, body_cells.IS_THING]] = -6
+        for who, square, logit in reversed(self._found(tile)):
+            x, y, side = (x / tile.scale / STRIDE for x in square)
+            x, y = x - (tile.left + FIRST_CENTRE) / STRIDE, y - (tile.top + FIRST_CENTRE) / STRIDE
+            column, row = min(max(round(x), 0), columns - 1), min(max(round(y), 0), rows - 1)
+            looks = np.zeros(body_cells.EMBEDDING_WIDTH)
+            looks[-1 if who is None else who % (len(looks) - 1)] = 1
+            box = x - column, y - row, math.log(side) - 1, math.log(side)
+            cells[:, row, column] = logit, *box, -2, *looks
+        return body_cells.BodyCells(cells, tile)
+
+    def _found(self, tile):
         world, random, coverage = self._world, self._world.random, self.coverage
         (width, height), edge = tile.shape, coverage.overlap / 4
         world.device.run_network(self._name, width * height, samples_per_side(tile.scale) ** 2)
         world.runs.add((self._name, tile.shape))
         left, top = (edge if x else 0 for x in (tile.left, tile.top))
         found = [
-            (x.moved(*(random.gauss(0, 0.06) for _ in range(3))), random.gauss(2, 0.7))
-            for x in world.in_view(coverage.finds).values()
+            (who, x.moved(*(random.gauss(0, 0.06) for _ in range(3))), random.gauss(2, 0.7))
+            for who, x in world.in_view(coverage.finds).items()
             if 0.9 <= x.side / tile.scale / coverage.smallest <= 2.7
             and left <= x.x / tile.scale - tile.left <= width - edge
             and top <= x.y / tile.scale - tile.top <= height - edge
@@ -237,6 +258,5 @@ class _Detector:
             x, y = tile.left + random.uniform(0, width), tile.top + random.uniform(0, height)
             side = coverage.smallest * random.uniform(1, 2)
             square = Square(x * tile.scale, y * tile.scale, side * tile.scale)
-            found.append((square, random.expovariate(1.5) - 0.4))
-        least = threshold or coverage.threshold
-        return [(x, probability(logit)) for x, logit in found if probability(logit) >= least]
+            found.append((None, square, random.expovariate(1.5) - 0.4))
+        return found

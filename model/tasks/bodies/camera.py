@@ -8,32 +8,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cbof.model.tasks.bodies.draws import chance, log_uniform, normal, uniform
+from cbof.model.tasks.bodies.draws import chance, log_uniform, normal, shared, uniform
 
 MARGIN = 4  # pixels that `filmed` takes from each edge, where its blur wraps around
-GREY_SHARE = 0.12
+_GREY, _RECOLOURED, _LIT_ALIKE = 0.1, 0.12, 0.75  # of the pictures
 _BLURRED, _COMPRESSED = 0.5, 0.35  # of the pictures
 _BLOCK = 8
 _TO_YUV = ((0.299, 0.587, 0.114), (-0.1687, -0.3313, 0.5), (0.5, -0.4187, -0.0813))
 
 
-def filmed(pictures: Tensor, hue: Tensor, grey: Tensor, softness: float = 1.0) -> Tensor:
-    """Each is turned by its `hue` in radians, and blurs reach further by its `softness`.
+def filmed(pictures: Tensor, group: int, softness: float = 1.0) -> Tensor:
+    """Each `group` in turn is of one flight: its colours change alike, and its light mostly does.
 
-    Their side, less the margins, must be a multiple of 8.
+    Blurs reach further by the `softness`. The side, less the margins, must be a multiple of 8.
     """
     to_yuv, to_rgb, _, _ = _constants(pictures.device)
-    planes = _mixed(_colouring(hue, grey) @ to_yuv, _lit(pictures))
+    planes = _mixed(shared(_colouring(pictures), group) @ to_yuv, _lit(pictures, group))
     blurred, compressed = (_some(planes, share) for share in (_BLURRED, _COMPRESSED))
     planes[blurred] = _blurred(planes[blurred], softness)
     planes = planes[..., MARGIN:-MARGIN, MARGIN:-MARGIN]
     planes[:, :1] += torch.randn_like(planes[:, :1]) * log_uniform(planes, 0.001, 0.02, 1, 1, 1)
     planes[compressed] = _compressed(planes[compressed])
     return _mixed(to_rgb, planes).clamp_(0, 1)
-
-
-def some_hues(like: Tensor) -> Tensor:
-    return uniform(like, -math.pi, math.pi) * chance(like, 0.12)
 
 
 def as_input(pictures: Tensor) -> Tensor:
@@ -53,20 +49,24 @@ def _mixed(matrices: Tensor, pictures: Tensor) -> Tensor:
     return mixed.addcmul_(columns[1], planes[1]).addcmul_(columns[2], planes[2])
 
 
-def _lit(pictures: Tensor) -> Tensor:
+def _lit(pictures: Tensor, group: int) -> Tensor:
     """Exposure, contrast, white balance and haze. Hard contrast makes silhouettes."""
     each = 1, 1, 1
     gamma = normal(pictures, 0.15, *each) + 0.5 * chance(pictures, 0.07, *each)
     gain = normal(pictures, 0.18, *each) + normal(pictures, 0.035, 3, 1, 1)
-    gain = gain - 0.7 * chance(pictures, 0.05, *each)
-    lit = torch.addcmul(gain - math.log(2), (2 * pictures + 1e-6).log_(), gamma.exp())
-    lit = lit.exp_().clamp_max_(1)
+    gain = gain - 0.6 * chance(pictures, 0.04, *each)
     haze = uniform(pictures, 0, 0.3, *each) * chance(pictures, 0.2, *each)
-    return lit.lerp_(uniform(pictures, 0.1, 0.7, *each) + normal(pictures, 0.04, 3, 1, 1), haze)
+    mist = uniform(pictures, 0.1, 0.7, *each) + normal(pictures, 0.04, 3, 1, 1)
+    alike = chance(pictures, _LIT_ALIKE, *each)
+    gamma, gain, haze, mist = (shared(x, group).where(alike, x) for x in (gamma, gain, haze, mist))
+    gain = gain + normal(pictures, 0.08, *each) - math.log(2)
+    lit = torch.addcmul(gain, (2 * pictures + 1e-6).log_(), gamma.exp())
+    return lit.exp_().clamp_max_(1).lerp_(mist, haze)
 
 
-def _colouring(hue: Tensor, grey: Tensor) -> Tensor:
-    saturation = log_uniform(hue, 0.6, 1.3) * ~grey
+def _colouring(like: Tensor) -> Tensor:
+    hue = uniform(like, -math.pi, math.pi) * chance(like, _RECOLOURED)
+    saturation = log_uniform(like, 0.6, 1.3) * ~chance(like, _GREY)
     cos, sin, zero = saturation * hue.cos(), saturation * hue.sin(), torch.zeros_like(hue)
     return torch.stack([zero + 1, zero, zero, zero, cos, -sin, zero, sin, cos], 1).view(-1, 3, 3)
 

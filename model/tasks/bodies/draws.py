@@ -22,6 +22,17 @@ def chance(like: Tensor, share: float, *shape: int) -> Tensor:
     return uniform(like, 0, 1, *shape) < share
 
 
+def shared(values: Tensor, group: int) -> Tensor:
+    """Each `group` of rows in turn takes its first one's value."""
+    return values[::group].repeat_interleave(group, 0)[: len(values)]
+
+
+def some_turns(like: Tensor) -> Tensor:
+    """Of a picture, in radians. An athlete may be upside down."""
+    any_way = uniform(like, -math.pi, math.pi) * uniform(like, 0.5, 1)
+    return any_way.where(chance(like, 0.13), normal(like, 0.1))
+
+
 def among(first: Tensor, count: Tensor) -> Tensor:
     """One of the `count` indices from `first` on."""
     return first + torch.randint_like(first, 2**30) % count

@@ -18,11 +18,11 @@ from cbof.model.tasks.detector.body_samples import BODY_COVERAGE, TILE, tiles
 from cbof.model.tasks.testing import CALIBRATION_SAMPLES, Calibration, Infer, Report, some
 from cbof.runtime.geometry.boxes import Box, iou
 from cbof.runtime.images import Floats
-from cbof.runtime.inference.cells import decode_boxes
+from cbof.runtime.inference.body_cells import BodyCells
 from cbof.runtime.inference.metadata import Metadata, Rung
 
 _TILES_PER_BODY, _MOST_TILES, _BATCH = 4, 1500, 100
-_FAINTEST = 0.15  # score that counts as a detection
+_FAINTEST = -1.7  # logit that counts as a detection
 
 
 class MarkedTile(NamedTuple):
@@ -35,7 +35,7 @@ class MarkedTile(NamedTuple):
 def validation_tiles(bank: Bank, most: int = _MOST_TILES) -> list[MarkedTile]:
     """The same ones every time, on one kind of device."""
     torch.manual_seed(0)
-    inputs, people, everyone = tiles(bank, min(bank.clear_bodies * _TILES_PER_BODY, most))
+    inputs, people, everyone, *_ = tiles(bank, min(bank.clear_bodies * _TILES_PER_BODY, most))
     boxes = torch.cat([people.centre - people.size / 2, people.centre + people.size / 2], 2)
     ignored = ~people.clear & (boxes[..., :2] < TILE).all(2) & (boxes[..., 2:] > 0).all(2)
     parts = (x.contiguous().cpu().numpy() for x in (inputs, boxes, people.clear, ignored, everyone))
@@ -51,7 +51,8 @@ def measure_rung(infer: Infer, marked: Sequence[MarkedTile]) -> Rung:
     for start in range(0, len(marked), _BATCH):
         part = marked[start : start + _BATCH]
         for tile, cells in zip(part, infer(np.stack([x.planes for x in part])), strict=True):
-            found = match_detections(decode_boxes(cells, _FAINTEST), tile.bodies, tile.ignored, iou)
+            people = [(x.box, x.score) for x in BodyCells(cells).people(_FAINTEST)]
+            found = match_detections(people, tile.bodies, tile.ignored, iou)
             matches += [(score, hit) for score, hit in found if hit or tile.everyone]
     precision = average_precision(matches, sum(len(tile.bodies) for tile in marked))
     return Rung(BODY_COVERAGE.smallest, round(1 - precision, 4))

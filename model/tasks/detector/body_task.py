@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from cbof.model.tasks.bodies.bank import Bank
 from cbof.model.tasks.bodies.pixels import Windows
 from cbof.model.tasks.detector.body_evaluation import measure_rung, validation_tiles
+from cbof.model.tasks.detector.body_matching import matching_loss
 from cbof.model.tasks.detector.body_samples import (
     BODY_COVERAGE,
     PREPROCESSING,
@@ -20,10 +21,11 @@ from cbof.model.tasks.detector.body_samples import (
 from cbof.model.tasks.detector.task import focal_losses
 from cbof.model.tasks.testing import inferring
 from cbof.model.training.cluster import Cluster
+from cbof.runtime.inference.body_cells import BOX, IS_PERSON
 from cbof.runtime.inference.metadata import Rung, Task
 
-_BOX_WEIGHT = 0.2
-_TRIES, _AS_THEY_COME = 4, 0.2  # places for each tile that is not on a person, and a share of them
+_BOX_WEIGHT, _MATCHING_WEIGHT = 0.3, 0.25
+_TRIES, _AS_THEY_COME = 3, 0.15  # places for each tile that is not on a person, and a share of them
 _PERHAPS_SOMEONE = -0.6  # a logit, in a photo where not everyone is marked
 
 
@@ -42,15 +44,18 @@ class BodyDetectorTask:
         places = partial(_hard_places, network, torch.is_autocast_enabled(device))
         with torch.autocast(device, enabled=False):
             batch = tiles(self._bank, self._batch, places)
-            fires, counts, box, box_weight = cell_targets(batch.people)
+            targets = cell_targets(batch.all_shown)
         # A cell sees further than one tile, so it must learn both a tile's edge and a wide view.
         cells = _parted(network(_joined(batch.inputs))) if step % 2 else network(batch.inputs)
-        logits = cells[:, 0]
-        counts = counts & (fires | batch.everyone[:, None, None] | (logits < _PERHAPS_SOMEONE))
-        focal = (focal_losses(logits, fires.float()) * counts).sum()
-        slips = ((cells[:, 1:] - box).abs().sum(1) * box_weight).sum()
-        loss: Tensor = (focal + _BOX_WEIGHT * slips) / fires.sum().clamp_min(1)
-        return loss
+        logits = cells[:, IS_PERSON]
+        fires = targets.fires & ~targets.owners[:, -1].view_as(logits)  # a thing is no person
+        marked = targets.fires | batch.everyone[:, None, None] | (logits < _PERHAPS_SOMEONE)
+        with torch.autocast(device, enabled=False):
+            focal = (focal_losses(logits, fires.float()) * (targets.counts & marked)).sum()
+            slips = ((cells[:, BOX] - targets.box).abs().sum(1) * targets.box_weight).sum()
+            matching = matching_loss(cells, targets, batch.identities, batch.apart)
+        finding: Tensor = (focal + _BOX_WEIGHT * slips) / targets.fires.sum().clamp_min(1)
+        return finding + _MATCHING_WEIGHT * matching
 
     def validate(self, network: nn.Module) -> tuple[Rung, ...]:
         return (measure_rung(inferring(network), self._val),)

@@ -7,12 +7,11 @@ from cbof.model.tasks.bodies.bank import Bank
 from cbof.model.tasks.bodies.pixels import Windows
 from cbof.model.tasks.person.samples import may_be_empty
 from cbof.runtime.errors import CbofError
-from cbof.runtime.geometry.boxes import Square
-from cbof.runtime.inference.cells import decode_boxes
+from cbof.runtime.inference.body_cells import BodyCells
 from cbof.runtime.inference.model_file import Model
 
 _TILE, _BATCH, _MOST_BATCHES = 128, 100, 300
-_FAINTEST = 0.3  # score
+_FAINTEST = -0.85  # logit
 
 
 def false_alarms(bank: Bank, detector: str, seed: int) -> Windows:
@@ -30,9 +29,9 @@ def _in_tiles(bank: Bank, model: Model) -> Windows:
     tiles = bank.anywhere(_BATCH, 0.6 * _TILE, 5 * _TILE)
     inputs = camera.as_input(bank.pixels.cut(tiles, _TILE)).contiguous().cpu().numpy()
     rows = [
-        (index, *Square.around(box))
+        (index, *body.square)
         for index, cells in enumerate(model.run(inputs))
-        for box, _ in decode_boxes(cells, _FAINTEST)
+        for body in BodyCells(cells).people(_FAINTEST)
     ]
     index, centre, side = torch.split(tiles.centre.new_tensor(rows).view(-1, 4), [1, 2, 1], 1)
     alarms = tiles.taken(index[:, 0].long()).shifted(centre / _TILE - 0.5).widened(side / _TILE)

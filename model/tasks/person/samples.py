@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from cbof.model.tasks.bodies import camera
 from cbof.model.tasks.bodies.bank import Bank, Labels, Seen
-from cbof.model.tasks.bodies.draws import chance, log_uniform, normal, uniform
+from cbof.model.tasks.bodies.draws import chance, log_uniform, normal, shared, some_turns, uniform
 from cbof.model.tasks.bodies.framing import Framing, framed
 from cbof.model.tasks.bodies.pixels import Windows
 from cbof.runtime.crop import Preprocessing
@@ -45,10 +45,10 @@ def on_people(bank: Bank, count: int) -> Windows:
     second = bank.neighbours(first)
     bodies = torch.stack([first, bank.same_people(first), second, bank.same_people(second)], 1)
     bodies = bodies.flatten()
-    wide = chance(bodies, 0.36)
+    wide = chance(bodies, 0.25)
     log_scale = uniform(bodies, -0.42, 0.36).where(wide, normal(bodies, 0.09))
     shift = uniform(bodies, -0.39, 0.39, 2).where(wide[:, None], normal(bodies, 0.06, 2))
-    turn = uniform(bodies, -1.6, 1.6).where(chance(bodies, 0.08), normal(bodies, 0.11))
+    turn = shared(some_turns(bodies), 2) + normal(bodies, 0.04)
     return bank.on_bodies(bodies, bank.side[bodies] * log_scale.exp(), turn).shifted(shift)
 
 
@@ -94,12 +94,7 @@ def crops(bank: Bank, windows: Windows, resolution: int) -> tuple[Tensor, Target
     blur = (detail.log2() - 0.3).where(chance(photo, 0.14), uniform(photo, 0, 0.6))
     framing = Framing(centre / view, size / view, tight=chance(photo, 0.15), hidden=0.15, edged=0.1)
     pictures, frame = framed(bank, windows.widened(view), side + 2 * camera.MARGIN, framing, blur)
-    groups = photo[::GROUP]
-    hue, grey = (
-        x.repeat_interleave(GROUP)[: len(photo)]
-        for x in (camera.some_hues(groups), chance(groups, camera.GREY_SHARE))
-    )
-    pictures = frame.blacked(camera.filmed(pictures, hue, grey, side / 48))
+    pictures = frame.blacked(camera.filmed(pictures, GROUP, side / 48))
     shown = frame.share_of(centre[:, None] / view, size[:, None] / view)[:, 0]
     present = fits & (shown > _IN_THE_FRAME[0])
     others = _in_the_way(seen).sum(1) - fits.int()

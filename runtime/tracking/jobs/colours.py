@@ -2,16 +2,16 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from cbof.runtime.crop import Preprocessing
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.images import Floats, Image
 from cbof.runtime.inference.readings import BodyReading
-from cbof.runtime.tracking.observation import HEAD_COLOURS
 
 _LOG = Preprocessing("log", colour="rgb")
-_COUNT = HEAD_COLOURS // 2  # of waves
+_COUNT = 48  # of waves
 _SAMPLES = 3  # to a patch's side
 # Colours this far apart are unlike: in log brightness, which shade changes, and in two hues.
 _BRIGHTNESS, _HUE = 0.7, 0.2
@@ -23,6 +23,11 @@ _SUMS = np.array([[1.0] * _SAMPLES**2, [0.7] * _SAMPLES**2], np.float32)[
     :, None
 ]  # the top tells more
 _HALF = 0.5**0.5
+
+
+def brightness_of(image: Image) -> float:
+    sparse = cv2.mean(cv2.resize(image, (12, 8), interpolation=cv2.INTER_NEAREST))
+    return sum(sparse) / math.prod(image.shape[2:])
 
 
 def of_head(image: Image, head: Square, brightness: float) -> Floats:

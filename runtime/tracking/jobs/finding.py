@@ -2,16 +2,20 @@
 
 import math
 
-from cbof.runtime.geometry.boxes import Box, Square
-from cbof.runtime.inference.readings import BodyReading
+from cbof.runtime.geometry.boxes import Box, Square, iou
+from cbof.runtime.inference.body_cells import Body
+from cbof.runtime.inference.cells import Detection
 from cbof.runtime.tracking.jobs import leads
 from cbof.runtime.tracking.jobs.leads import LEAD_SECONDS, Lead
 from cbof.runtime.tracking.jobs.queue import Queue, Worth
-from cbof.runtime.tracking.observation import FAINTEST_SCORE, SURE, VOUCHED, Observation, holds
+from cbof.runtime.tracking.networks import Part
+from cbof.runtime.tracking.observation import SURE, VOUCHED, Observation, holds
 from cbof.runtime.tracking.search.pyramid import Search
 from cbof.runtime.tracking.tracks.direction import head_prior
 
 _FAINT_HEAD = -0.85  # a detector's logit
+_FAINT_BODY = -0.7  # the same, at a second look
+_BUST = 3.5  # heads; a box that is taller is of a whole person
 _NOTHING = -2.0  # evidence that no second opinion will mend
 
 
@@ -44,65 +48,108 @@ def inspect(queue: Queue, lead: Lead) -> None:
     if box and _vouch(queue, box, SURE):
         return
     if score is None:
-        for at, score in observer.scan(part, square) or ():
+        for at, score in _scan(queue, part, square):
             if not box or holds(box, at):
                 further = Lead(part, at, score, expires, box)
-                queue.add(queue.worth, -math.inf, inspect, further)
+                queue.add(queue.worth, -math.inf if box else -score, inspect, further)
     elif not observer.known_at(part, square):
-        seen = (observer.body if part == "body" else observer.head)(square, queue.centred)
+        seen = _look_at_a_body(queue, lead) if part == "body" else _look_at_a_head(queue, lead)
         if seen and box and not (seen.logit > 0 and seen.fits(box)):
             seen = None
-        if seen and seen.evidence(score, queue.p) > _NOTHING:
-            _complete(queue, seen, lead)
+        if seen and seen.score is not None and seen.evidence(seen.score, queue.p) > _NOTHING:
+            _complete(queue, observer.add(seen))
             if box:  # once its other leads have had their turn
                 queue.add(queue.worth, math.inf, _vouch, box, 1.0)
     if not seen and observer.refusals > refusals:
         queue.waiting.append(lead)
 
 
-def lock(queue: Queue, box: Box) -> None:
-    """The pilot's word counts, whatever the budget: whatever is in the box is taken."""
-    observer, square = queue.observer, Square.around(box)
-    budget, observer.scheduler.budget = observer.scheduler.budget, math.inf
-    observer.boxed = box
-    own = Queue(observer, queue.time, queue.p)
-    for lead in leads.in_a_box(box, math.inf):
-        propose(own, Worth.LEADS, lead)
-    own.run()
-    if not _vouch(queue, box, 0.0):
-        by_body = "body" in observer.networks.detectors
-        seen = (observer.body if by_body else observer.head)(square, 0.0)
-        assert seen
-        body = seen.body and seen.body._replace(square=square, box=box)
-        head = seen.head and seen.head._replace(square=square)
-        observer.add(Observation(body, head, VOUCHED, seen.colours))
-    observer.scheduler.budget, observer.boxed = budget, None
+def _scan(queue: Queue, part: Part, square: Square) -> list[Detection]:
+    if part == "head":
+        return queue.observer.scan_for_heads(square) or []
+    cells = queue.observer.scan_for_bodies(square)
+    return [(x.square, x.score) for x in cells.people(_FAINT_BODY)] if cells else []
 
 
-def _complete(queue: Queue, seen: Observation, lead: Lead) -> None:
-    """With the other part and, since the sweep saw it off centre, the detector's second look."""
-    observer, score, known = queue.observer, lead.score, seen.body or seen.head
-    assert known and score is not None
-    seen = seen._replace(score=score) if lead.box else seen.detected_at(lead.square, score)
-    rescan = not lead.box and (seen.body or seen.evidence(score, queue.p) < queue.p.confirm)
-    if rescan and (found := observer.scan(lead.part, known.square)) is not None:
-        own = (x for x in found if observer.is_at(seen, lead.part, x[0]))
-        at, again = next(own, (known.square, FAINTEST_SCORE))
-        seen = seen.detected_at(at, again if seen.body else max(score, again))
-    seen = observer.add(seen)
+def _look_at_a_body(queue: Queue, lead: Lead) -> Observation | None:
+    """The sweep saw it off centre and at any size, so the detector looks again first."""
+    essential = queue.observer.essential
+    if not (cells := queue.observer.scan_for_bodies(lead.square)):
+        return None
+    found = filter(None, [cells.in_box(lead.box)]) if lead.box else cells.people(_FAINT_BODY)
+    body = max(found, key=lambda x: iou(x.box, x.box_at(*lead.square)), default=None)
+    if (
+        not body
+        or body.square.iou(lead.square) < 0.3
+        or queue.observer.known_at("body", body.square)
+    ):
+        return None
+    if body.square.side < queue.smallest_body and not lead.box:
+        return None
+    queue.observer.essential = essential  # the one step is no use without the other
+    return queue.observer.read(body)
+
+
+def _look_at_a_head(queue: Queue, lead: Lead) -> Observation | None:
+    """A doubtful one gets the detector's second look, since the sweep saw it off centre."""
+    observer, score = queue.observer, lead.score
+    assert score is not None
+    if not lead.box and observer.is_on_a_plain_body(lead.square):
+        return None
+    if not (seen := observer.head(lead.square, queue.centred)):
+        return None
+    if not lead.box and _NOTHING < seen.evidence(score, queue.p) < queue.p.confirm:
+        found = observer.scan_for_heads(seen.head_square) or ()
+        score = max([score, *(x for at, x in found if observer.is_at(seen, "head", at))])
+    return seen._replace(score=score)
+
+
+def _complete(queue: Queue, seen: Observation) -> None:
+    """With the other part."""
     if seen.body and not seen.head and seen.logit > 0:
         queue.add(Worth.PARTS, 0.0, _read_the_head, seen.body)
     elif seen.head and not seen.body and seen.logit > 0:
-        observer.body_under(seen.head, queue.centred)
+        queue.observer.body_under(seen.head)
 
 
-def _read_the_head(queue: Queue, body: BodyReading) -> None:
-    if any(x.body is body and not x.head for x in queue.observer.observations):
-        queue.observer.head_on(body, queue.centred, None, head_prior(body.yaws))
+def _read_the_head(queue: Queue, body: Body) -> None:
+    if body.reading and any(x.body is body and not x.head for x in queue.observer.observations):
+        queue.observer.head_on(body, queue.centred, None, head_prior(body.reading.yaws))
+
+
+def lock(queue: Queue, box: Box) -> None:
+    """The pilot's word counts, whatever the budget: whatever is in the box is taken."""
+    observer, square, seen = queue.observer, Square.around(box), None
+    budget, observer.scheduler.budget = observer.scheduler.budget, math.inf
+    cells = observer.scan_for_bodies(square) if "body" in observer.networks.detectors else None
+    if body := cells and cells.in_box(box):
+        if body.square.iou(square) < 0.4:  # the networks hardly know it, so the box says where
+            body = body._replace(square=square, box=box)
+        seen = observer.read(body)
+    if not seen or seen.logit < 1:  # it may be a close-up
+        own, before = Queue(observer, queue.time, queue.p), observer.observations
+        for lead in leads.in_a_box(box, math.inf):
+            if lead.part == "head":
+                propose(own, Worth.LEADS, lead)
+        own.run()
+        best = _best_in(queue, box, 0.0)
+        if best and (best.body or not seen or _BUST * best.head_square.side > square.side):
+            seen = best
+        elif seen:
+            observer.observations = before
+        elif (seen := observer.head(square, 0.0)) and seen.head:
+            seen = seen._replace(head=seen.head._replace(square=square))
+    assert seen
+    observer.scheduler.budget = budget
+    _complete(queue, observer.add(seen._replace(score=VOUCHED)))
+
+
+def _best_in(queue: Queue, box: Box, least: float) -> Observation | None:
+    inside = (x for x in queue.observer.observations if x.is_read and x.logit > least)
+    return max((x for x in inside if x.fits(box)), key=lambda x: x.logit, default=None)
 
 
 def _vouch(queue: Queue, box: Box, least: float) -> bool:
     """Give the user's word to whoever was read best in their box, if by at least this logit."""
-    inside = (seen for seen in queue.observer.observations if seen.logit > least and seen.fits(box))
-    best = max(inside, key=lambda seen: seen.logit, default=None)
+    best = _best_in(queue, box, least)
     return bool(best and queue.observer.add(best._replace(score=VOUCHED)))

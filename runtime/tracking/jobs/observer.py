@@ -2,15 +2,18 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar, cast
 
-from cbof.runtime.geometry.boxes import Box, Square
+from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.geometry.head_shape import face_of
 from cbof.runtime.geometry.rotation import IDENTITY, Quaternion
 from cbof.runtime.images import Image
+from cbof.runtime.inference.body_cells import Body, BodyCells
 from cbof.runtime.inference.cells import Detection
 from cbof.runtime.inference.coverage import HEADS_IN_A_BODY, Shape, Tile
+from cbof.runtime.inference.detector import CellDetector
 from cbof.runtime.inference.head_row import Distribution
 from cbof.runtime.inference.readings import (
     IMPOSSIBLE,
@@ -23,19 +26,24 @@ from cbof.runtime.scheduling.ladder import Variant
 from cbof.runtime.scheduling.scheduler import Scheduler
 from cbof.runtime.tracking.jobs import colours, handover
 from cbof.runtime.tracking.networks import Networks, Part
-from cbof.runtime.tracking.observation import FAINTEST_SCORE, SURE, Observation, belongs
+from cbof.runtime.tracking.observation import FAINTEST_SCORE, SURE, Observation, belongs, holds
 
 _SMALLEST_READ_HEAD = 9.0  # pixels; of a smaller one, the body says more
 _SMALLEST_SIDE = 6.0  # pixels
 _FILLING = 0.7  # of the frame's shorter side
 # Times the smallest that a detector finds. It is most exact at the second, and sees further at
 # the first.
-_SCANNED_SIZES = {"body": (1.5, 2.2), "head": (1.7, 1.7)}
+_SCANNED_SIZES = {"body": (1.5, 2.25), "head": (1.7, 1.7)}
+_FINEST_SCALES = {"body": 0.4, "head": 1.0}
+_CROPS_SHARE = 0.5
+_FAINT_BODY = -1.0  # a detector's logit
 _HOPELESS = -2.5  # a logit that no better crop will mend
 _SUREST_SCORE = 4.6
 _MOST_LOOKS = 4
 # The IoU of a crop with what it showed, under which it is cut again.
 FOLLOWING, FINDING, IN_A_PHOTO = 0.65, 0.9, 0.95
+
+Answer = TypeVar("Answer")
 
 
 class Observer:
@@ -44,16 +52,17 @@ class Observer:
     `keep`, `sharers` and `essential` are those of `Scheduler.choose`, for the job in hand.
     """
 
-    def __init__(
-        self, networks: Networks, scheduler: Scheduler, image: Image, brightness: float
-    ) -> None:
+    def __init__(self, networks: Networks, scheduler: Scheduler, image: Image) -> None:
         self.networks, self.scheduler, self.image = networks, scheduler, image
         self.height, self.width = image.shape[:2]
         self.observations: list[Observation] = []
-        self.boxed: Box | None = None  # the user's box, while its lock is being read
-        self._scans: deque[tuple[Part, Tile, list[Detection]]] = deque(maxlen=8)
+        self._scans: deque[tuple[Part, Tile, Any]] = deque(maxlen=8)
         self.keep, self.sharers, self.essential = 0.0, 1, False
-        self.refusals, self._brightness = 0, brightness
+        self.refusals = 0
+
+    @cached_property
+    def _brightness(self) -> float:
+        return colours.brightness_of(self.image)
 
     def add(self, seen: Observation) -> Observation:
         """Joined with whatever else has been seen of that person."""
@@ -76,10 +85,18 @@ class Observer:
         )
         return next(there, None)
 
-    def has_time_to_scan(self) -> bool:
-        """And then to look, with enough left for the jobs to come."""
-        needed = 2 * (self.networks.least_tile + self.networks.least_look)
-        return self.scheduler.left() >= needed + self.keep
+    def is_on_a_plain_body(self, head: Square) -> bool:
+        """Its own head is read from it, so any other candidate there is a hand or a shadow."""
+        bodies = (x.body for x in self.observations if x.body and x.body.logit > SURE)
+        return any(holds(x.box, head) and head.side < 1.5 * x.head.side for x in bodies)
+
+    def has_time(self) -> bool:
+        """For work that runs no network, and to report one more person."""
+        fits = (
+            self.scheduler.budget == math.inf or self.scheduler.left() > 2 * self.scheduler.closing
+        )
+        self.refusals += not fits
+        return fits
 
     @staticmethod
     def is_at(seen: Observation, part: Part, square: Square, overlap: float = 0.4) -> bool:
@@ -110,50 +127,64 @@ class Observer:
         self.scheduler.done(self.networks.tile_cost(part, tile.shape, tile.scale))
         return [(square, min(log_odds(score), _SUREST_SCORE)) for square, score in found]
 
-    def scan(
-        self, part: Part, square: Square, reach: float = 0.0
-    ) -> list[tuple[Square, float]] | None:
+    def scan_for_heads(self, square: Square, reach: float = 0.0) -> list[Detection] | None:
+        return self._scan("head", square, reach, lambda x: self.detect("head", x, FAINTEST_SCORE))
+
+    def scan_for_bodies(self, square: Square, reach: float = 0.0) -> BodyCells | None:
+        return self._scan("body", square, reach, self._body_cells)
+
+    def _body_cells(self, tile: Tile) -> BodyCells:
+        cells = cast(CellDetector, self.networks.detectors["body"]).body_cells(self.image, tile)
+        self.scheduler.done(self.networks.tile_cost("body", tile.shape, tile.scale))
+        return cells
+
+    def _scan(
+        self, part: Part, square: Square, reach: float, run: Callable[[Tile], Answer]
+    ) -> Answer | None:
         """The detector on one tile around a square, scaled to the size that it finds best."""
         coverage = self.networks.detectors[part].coverage
         smallest = coverage.smallest if part == "body" else coverage.smallest_head
-        (least, most), tile_side = _SCANNED_SIZES[part], min(coverage.tile_shapes[0])
-        size = min(
-            max(tile_side * square.side / (2 * reach + square.side), least * smallest),
-            most * smallest,
-        )
-        scale = max(square.side / size, 0.6 if part == "body" else 1.0)
+        least, most = (x * smallest for x in _SCANNED_SIZES[part])
+        scale, span = max(square.side / most, _FINEST_SCALES[part]), 1.5 * reach + square.side
         for earlier, tile, found in self._scans:  # friends run together
-            (x, y), room = tile.centre, (min(tile.shape) * tile.scale - square.side - reach) / 2
-            inside = max(abs(square.x - x), abs(square.y - y)) < room
+            (x, y), (width, height), room = tile.centre, tile.shape, square.side + reach
+            inside = 2 * abs(square.x - x) + room < width * tile.scale
+            inside &= 2 * abs(square.y - y) + room < height * tile.scale
             if earlier == part and inside and 0.8 < tile.scale / scale < 1.25:
-                return found
+                return cast(Answer, found) if self.has_time() else None
+        # A wide reach takes a larger tile or, where there is no time for that, a coarser one.
         shapes = coverage.tile_shapes
-        wanted = next((x for x in shapes if min(x) * scale > 1.5 * reach + square.side), shapes[-1])
+        wanted = next((x for x in shapes if math.sqrt(x[0] * x[1]) * scale > span), shapes[-1])
         shapes = shapes[: shapes.index(wanted) + 1]
         if (index := self.choose_tile(part, shapes, scale)) is None:
             return None
+        scale = max(scale, min(span / math.sqrt(math.prod(shapes[index])), square.side / least))
         width, height = shapes[index]
         x, y = min(max(square.x, 0), self.width), min(max(square.y, 0), self.height)
         top = y / scale - height * (0.5 if part == "body" else 0.4)  # a head with its shoulders
         tile = Tile(round(x / scale - width / 2), round(top), (width, height), scale)
-        self._scans.append((part, tile, self.detect(part, tile, FAINTEST_SCORE)))
-        return self._scans[-1][2]
+        self._scans.append((part, tile, answer := run(tile)))
+        return answer
 
-    def body(
-        self, square: Square, centred: float, last: BodyReading | None = None
+    def read(
+        self, body: Body, last: BodyReading | None = None, side: float | None = None
     ) -> Observation | None:
-        body = self._centred("person", square, IDENTITY, centred, last and last.variant)
-        if body is None:
+        """By the person model. Most newcomers are nothing, so they start cheaply."""
+        if body.reading:
+            return Observation.of(body)
+        crop = body.square._replace(side=side) if side else body.square
+        if not (reading := self._look("person", crop, last and last.variant, not last)):
             return None
-        if self.boxed and body.logit < 1 and body.square.iou(Square.around(self.boxed)) > 0.45:
-            # The network hardly knows this body, so the user's box says where it is.
-            square = Square.around(self.boxed)
-            head = body.head._replace(x=square.x, y=self.boxed[1] + body.head.side / 2)
-            body = body._replace(square=square, box=self.boxed, head=head)
-        embedding = colours.of_body(self.image, body, self._brightness)
-        x0, y0, x1, y1 = body.box
-        cut_off = min(x0, y0, self.width - x1, self.height - y1) < 0.17 * body.square.side
-        return Observation(body._replace(embedding=embedding, cut_off=cut_off), None)
+        if not last and reading.logit > _HOPELESS:
+            reading = self._look("person", crop, None, False, reading.variant) or reading
+        reading = reading._replace(embedding=colours.of_body(self.image, reading, self._brightness))
+        # Its box is the better one, where it knows a person.
+        share = _CROPS_SHARE * probability(reading.logit - 2)
+        x0, y0, x1, y1 = (a + share * (b - a) for a, b in zip(body.box, reading.box, strict=True))
+        box = x0, y0, x1, y1
+        cut_off = min(x0, y0, self.width - x1, self.height - y1) < 0.1 * body.square.side
+        body = body._replace(box=box, square=Square.around(box), reading=reading, cut_off=cut_off)
+        return Observation.of(body)
 
     def head(
         self,
@@ -185,7 +216,7 @@ class Observer:
         return self._of_head(handover.combined(head, face) if face else head)
 
     def head_on(
-        self, body: BodyReading, centred: float, last: HeadReading | None, prior: Distribution
+        self, body: Body, centred: float, last: HeadReading | None, prior: Distribution
     ) -> None:
         """Adds it to the body's observation, if it is where the body says."""
         if body.head.side < _SMALLEST_READ_HEAD or "head" not in self.networks.detectors:
@@ -193,20 +224,22 @@ class Observer:
         square = last.square if last and belongs(last.square, body) else body.head
         seen = self.head(square, centred, last, prior)
         if seen and belongs(seen.head_square, body):
-            self.add(Observation(body, None).joined(seen))
+            self.add(Observation.of(body).joined(seen))
 
     def body_under(
-        self, head: HeadReading, centred: float, last: BodyReading | None = None
+        self, head: HeadReading, square: Square | None = None, last: BodyReading | None = None
     ) -> None:
         """Adds it to the head's observation, unless this is a close-up."""
         x, y, side = head.square
-        square = Square(x, y + (HEADS_IN_A_BODY - 1) / 2 * side, HEADS_IN_A_BODY * side)
-        if last:
-            square = last.square.shifted(x - last.head.x, y - last.head.y)
-        if "person" in self.networks.ladders and square.y < self.height:
-            seen = self.body(square, centred, last)
-            if seen and seen.body and seen.logit > 0 and belongs(head.square, seen.body):
-                self.add(seen.joined(Observation(None, head)))
+        square = square or Square(x, y + (HEADS_IN_A_BODY - 1) / 2 * side, HEADS_IN_A_BODY * side)
+        if "person" not in self.networks.ladders or square.y > self.height:
+            return
+        cells = self.scan_for_bodies(square)
+        under = (x for x in cells.people(_FAINT_BODY) if holds(x.box, head.square)) if cells else ()
+        body = min(under, key=lambda x: math.dist(x.head[:2], head.square[:2]), default=None)
+        seen = body and self.read(body, last)
+        if seen and seen.body and seen.logit > 0 and belongs(head.square, seen.body):
+            self.add(seen._replace(score=None).joined(Observation(None, head)))
 
     def _of_head(self, head: HeadReading | None) -> Observation | None:
         return head and Observation(
@@ -215,39 +248,44 @@ class Observer:
 
     def _centred(
         self, task: str, square: Square, pose: Quaternion, centred: float, held: Variant | None
-    ) -> Any:
+    ) -> HeadReading | None:
         """Look until the crop is centred. Most candidates are nothing, so they start cheaply."""
-        networks, reading = self.networks, None
+        reading: HeadReading | None = None
         for look in range(2 if held else _MOST_LOOKS):
-            crop = face_of(square, pose) if task == "pose" else square
-            rungs = networks.rungs(task, crop.side, held)
-            costs = [networks.costs[x] for x in (rungs if held or look else rungs[:1])]
-            last = networks.costs[held] if held in rungs else math.inf
-            index = self.choose(costs, [x.model for x in rungs], last)
-            if index is None:
+            crop, cheaply = face_of(square, pose) if task == "pose" else square, not (held or look)
+            if not (latest := self._look(task, crop, held, cheaply)):
                 break
-            reading = networks.readers[rungs[index]].read(self.image, crop, rungs[index])
-            self.scheduler.done(costs[index])
-            if not self._in_view(reading.square, task):
+            reading = cast(HeadReading, latest)
+            if not self._in_view(reading.square):
                 return reading._replace(logit=IMPOSSIBLE)
-            if reading.logit < _HOPELESS or (
-                reading.square.iou(square) > centred and (held or look or len(rungs) == 1)
-            ):
+            final = not cheaply or len(self.networks.rungs(task, crop.side, held)) == 1
+            if reading.logit < _HOPELESS or (final and reading.square.iou(square) > centred):
                 break
-            if task != "person":
-                square, pose = reading.square, reading.rotation
-            elif (
-                held and math.dist(reading.square[:2], square[:2]) < (1 - centred) / 2 * square.side
-            ):
-                break
-            else:
-                square = reading.square._replace(side=square.side) if held else reading.square
+            square, pose = reading.square, reading.rotation
         return reading
 
-    def _in_view(self, square: Square, task: str) -> bool:
-        x, y, side = square
-        margin = (0.25 if task == "person" else 0.05) * side
+    def _look(
+        self,
+        task: str,
+        crop: Square,
+        held: Variant | None,
+        cheaply: bool,
+        done: Variant | None = None,
+    ) -> Any:
+        """A reading at the dearest rung that fits, or at the first, unless that one is `done`."""
+        networks = self.networks
+        rungs = networks.rungs(task, crop.side, held)
+        costs = [networks.costs[x] for x in (rungs[:1] if cheaply else rungs)]
+        last = networks.costs[held] if held in rungs else math.inf
+        index = self.choose(costs, [x.model for x in rungs], last)
+        if index is None or rungs[index] == done:
+            return None
+        reading = networks.readers[rungs[index]].read(self.image, crop, rungs[index])
+        self.scheduler.done(costs[index])
+        return reading
+
+    def _in_view(self, head: Square) -> bool:
+        x, y, side = head
+        margin = 0.05 * side
         inside = -margin <= x <= self.width + margin and -margin <= y <= self.height + margin
-        return inside and _SMALLEST_SIDE * (2 if task == "person" else 1) <= side <= 3.5 * min(
-            self.width, self.height
-        )
+        return inside and _SMALLEST_SIDE <= side <= 3.5 * min(self.width, self.height)

@@ -36,6 +36,7 @@ class Queue:
         """Unless it is `searching`, only the user's leads bring new people."""
         self.observer, self.time, self.p = observer, time, p
         self.searching, self.centred, self.worth = searching, centred, Worth.SUBJECT
+        self.smallest_body = 0.0  # pixels, of a newcomer
         self.sought: dict[Track, bool] = {}  # and whether by the detector too
         self.waiting: list[Lead] = []  # there was no time for these
         self.starved: Worth | None = None  # its jobs go before the bystanders, until one has run

@@ -12,7 +12,7 @@ from cbof.runtime.tracking.networks import Part
 _QUICK_SWEEP, _SLOW_SWEEP, _MANY_PIXELS = 0.29, 1.5, 5.5e5
 _HEADS_BESIDE_BODIES = 5.0  # times less worth, since most heads are found by their bodies
 # The least frame of a level, in the smallest that it finds. A tiny picture on black is like a body.
-_TOP = {"head": 0.8, "body": 2.0}
+_TOP = {"head": 0.8, "body": 1.6}
 _GRAIN = 8  # of a trimmed tile's sides
 _RECENT_SECONDS = 10.0  # a level that takes longer to come round is hardly being searched
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from cbof.runtime.geometry.boxes import iou
+from cbof.runtime.geometry.boxes import nesting
 from cbof.runtime.limits import MAX_FACES
 from cbof.runtime.tracking.camera_motion import Warp
 from cbof.runtime.tracking.observation import SURE, VOUCHED, Observation
@@ -15,8 +15,9 @@ from cbof.runtime.tracking.tracks.subject import CLEARLY_LARGER, Subject
 from cbof.runtime.tracking.tracks.track import State, Track
 
 _COMPANY_REACH = 10.0  # heads
-_DOUBLE = 0.4  # the IoU with a believed body, past which one with no head of its own is the same
+_DOUBLE = 0.6  # the nesting in a known body, past which one with no head of its own is the same
 _SWITCH_REACH = 2.5  # sides; someone further off was not confused with the subject
+_SWITCH_SECONDS = 2.5  # nor was one who has neither come nor touched them for this long
 _RARER = 2.0  # log-odds by which a newcomer who lasts is rarer than one stray observation
 
 
@@ -67,11 +68,12 @@ class Population:
         """`sought` are the tracks that were looked for, and whether by the detector too."""
         p, (matches, doubles, merged) = self._p, associate(self.tracks, observations, self._p)
         self._recall_the_subject(matches, observations)
-        latest = {}
-        for index, seen in enumerate(observations):
+        latest: dict[Track, Observation] = {}
+        order = sorted(enumerate(observations), key=lambda x: (x[0] not in matches, -x[1].logit))
+        for index, seen in order:
             if track := matches.get(index):
                 track.update(seen, time, p, index in merged)
-            elif index not in doubles and self._may_start(seen):
+            elif index not in doubles and self._may_start(seen, latest):
                 self.tracks.append(track := Track(seen, time, p))
             else:
                 continue
@@ -83,26 +85,29 @@ class Population:
         for track in sorted(self.tracks, key=lambda x: (x is pointed_at, _size(x)), reverse=True):
             if track in latest or track in sought:
                 self._set_state(track, track in latest, track is pointed_at)
-        self._undo_a_switch(latest)
+        self._undo_a_switch(latest, time)
         self.subject.update(self.tracks, pointed_at, time, size, searched, p)
         self._share_places(time)
 
-    def _may_start(self, seen: Observation) -> bool:
-        if seen.score is None or len(self.tracks) >= 2 * MAX_FACES:
+    def _may_start(self, seen: Observation, present: Collection[Track]) -> bool:
+        if seen.score is None or not seen.is_read or len(self.tracks) >= 2 * MAX_FACES:
             return False
         if (
             (body := seen.body)
             and seen.score != VOUCHED
             and not (seen.head and seen.head.logit > SURE / 2)
         ):
-            known = (x.body.box for x in self.shown if x.body and x.state is State.CONFIRMED)
-            if any(iou(body.box, box) > _DOUBLE for box in known):
+            known = (x for x in (*self.shown, *present) if x.state is not State.LOST)
+            if any(x.body and nesting(body.box, x.body.latest.box) > _DOUBLE for x in known):
                 return False
         return seen.score == VOUCHED or seen.evidence(seen.score, self._p) > 0
 
     def _set_state(self, track: Track, seen: bool, pointed_at: bool) -> None:
         vouched = pointed_at or (self.subject.locked and track is self.subject.track)
+        # Whatever looks like the pilot's choice is them, whether or not it passes for a person.
         believed = pointed_at or track.existence > self._p.delete * (1 + 2 * vouched)
+        if vouched and track.body and not pointed_at:
+            believed = not track.body.is_astray
         if track.state is not State.TENTATIVE:
             track.state = State.CONFIRMED if seen and believed else State.LOST
         elif (
@@ -140,24 +145,27 @@ class Population:
         candidates = [observations[x] for x in unknown]
         for which, track in associate(rivals, candidates, self._for_recall)[0].items():
             double = matches[unknown[which]]
-            if (
-                track is subject
-                and unlikeness(subject, double.embedding, double.colours, p)
-                < _RARER - (_RARER + p.recall_margin) * subject.clarity
-            ):
+            if track is subject and unlikeness(subject, double, p) < -_RARER:
                 double.state, matches[unknown[which]] = State.DELETED, subject
                 self.tracks.remove(double)
 
-    def _undo_a_switch(self, seen: Collection[Track]) -> None:
+    def _undo_a_switch(self, seen: Collection[Track], time: float) -> None:
         """In a group, the subject's track may leave with another, and theirs with the subject."""
         subject, p = self.subject.track, self._p
-        if not (subject and subject in seen and subject.body):
+        if not (self.subject.locked and subject and subject in seen and subject.body):
             return
         here, side = subject.motion.square[:2], subject.motion.side
-        near = (x for x in seen if math.dist(x.motion.square[:2], here) < _SWITCH_REACH * side)
-        costs = {x: unlikeness(subject, x.lately, None, p) for x in near if x.id and x.body}
-        best = min(costs, key=costs.__getitem__)
-        if costs[best] < min(costs[subject] - p.switch_margin, -p.switch_margin / 2):
+        near = [x for x in seen if math.dist(x.motion.square[:2], here) < _SWITCH_REACH * side]
+        for track in near:
+            track.met_at = track.met_at if track.is_clear_of(subject) else time
+        met = (x for x in near if x.id and x.body and time - x.met_at < _SWITCH_SECONDS)
+        # While two overlap, each looks like both.
+        costs = {x: unlikeness(subject, x, p) for x in met if x is subject or x.met_at < time}
+        best = min(costs, key=costs.__getitem__, default=subject)
+        gain = costs.get(subject, 0.0) - costs.get(best, 0.0)
+        if time - best.born_at > _SWITCH_SECONDS:  # it is someone too, so both must fit better
+            gain += unlikeness(best, best, p) - unlikeness(best, subject, p) - p.switch_margin
+        if gain > p.switch_margin and costs[best] < -p.switch_margin / 2:
             subject.trade_places(best)
 
     def _share_places(self, time: float) -> None:

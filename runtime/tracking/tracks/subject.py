@@ -94,8 +94,9 @@ class Subject:
         if not isinstance(rule, tuple):
             return None
         if len(rule) == 4:
-            boxed = (x for x, seen in latest.items() if seen.score == VOUCHED and seen.fits(rule))
-            return max(boxed, key=lambda track: track.existence, default=None)
+            middle = Square.around(rule)[:2]
+            boxed = (x for x, seen in latest.items() if seen.score == VOUCHED)
+            return min(boxed, key=lambda x: math.dist(x.motion.square[:2], middle), default=None)
         misfits = {
             track: misfit_of_point(rule, seen.head_square, seen.body and seen.body.box)
             for track, seen in latest.items()

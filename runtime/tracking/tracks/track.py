@@ -4,28 +4,26 @@ import math
 from enum import Enum, auto
 
 from cbof.runtime.geometry.boxes import iou
-from cbof.runtime.images import Floats
 from cbof.runtime.inference import head_row
 from cbof.runtime.inference.head_row import Distribution
-from cbof.runtime.inference.readings import BodyReading, HeadReading, probability
+from cbof.runtime.inference.readings import HeadReading
 from cbof.runtime.tracking.camera_motion import Warp
 from cbof.runtime.tracking.observation import VOUCHED, Observation, is_near
 from cbof.runtime.tracking.parameters import Parameters
+from cbof.runtime.tracking.tracks.appearance import Appearance
+from cbof.runtime.tracking.tracks.body_track import BodyTrack
 from cbof.runtime.tracking.tracks.direction import (
     Direction,
     RotationFilter,
     head_prior,
-    travel_prior,
 )
 from cbof.runtime.tracking.tracks.motion import Motion
 
 _HEADS_IN_A_SIDE, _LARGE_HEAD = (3.0, 1.5), 60.0  # fewer from this size, which is read exactly
 _CLEAR = 0.05  # IoU
-_LATELY_SECONDS = 0.4
-_CUT_OFF = 0.25  # the clarity of a body that is partly out of the frame
 _PLAIN_HEAD = 3.0  # a logit
 _HEAD_TRUST = 4.0  # a head's size is read that much better than a body's
-_VOUCHED_LOOKS = 15  # that the user's own view counts for: it alone is surely of them
+_VOUCHED_LOOKS = 10  # that the user's own view counts for: it alone is surely of them
 _MERGED = 0.15
 _PART_SECONDS = 0.45  # for which a part that is no longer read is still reported
 
@@ -38,38 +36,32 @@ class State(Enum):
 
 
 class Track:
-    """Only `predict`, `update` and `miss` write it, and its state and id are the `Tracks`'."""
+    """Only `predict`, `update` and `miss` write it, and its state and id are the `Population`'s."""
 
     def __init__(self, seen: Observation, time: float, p: Parameters) -> None:
         assert seen.score is not None
         self.id, self.state, self.born_at = 0, State.TENTATIVE, time
-        self.seen_at = self.sought_at = self.checked_at = self.head_at = time
+        self.seen_at = self.sought_at = self.checked_at = self.head_at = self._weighed_at = time
+        self.met_at = time  # when it began, or last overlapped a locked subject
         self.score, self.existence = seen.score, seen.evidence(seen.score, p)
         # What the networks usually make of them. The pilot's word counts, however little that is.
-        self._usual = seen.logit + min(seen.score, 0.0)
+        self._usual = seen.logit + min(seen.score, 1.0)
         self.head_motion = Motion(
             seen.head_square, _HEADS_IN_A_SIDE[bool(seen.head_square.side >= _LARGE_HEAD)], p, None
         )
-        self.body_motion: Motion | None = None
-        self.body: BodyReading | None = None  # the latest readings
-        self.head: HeadReading | None = None
-        self.embedding: Floats | None = None
-        self.lately: Floats | None = None  # the embedding of the last few looks alone
-        self.clarity = 1.0  # of the views that the embedding was learnt from
-        self.colours: Floats | None = None
-        self.colours_lately: Floats | None = None
-        self.yaws, self._twists = Direction(), Direction()
-        self.body_yaw = self.body_uncertainty = math.nan  # radians, and degrees
+        looks = _VOUCHED_LOOKS if seen.score == VOUCHED else 1.0
+        self.body = seen.body and BodyTrack(seen.body, time, looks, None, p)
+        self.colours = None if seen.colours is None else Appearance(seen.colours, looks)
+        self.head: HeadReading | None = None  # the latest
         self.rotation: RotationFilter | None = None
-        self.looks = 0
-        self._learn(seen, time, math.inf, 1.0, p)
-        if seen.score == VOUCHED:
-            self.looks = _VOUCHED_LOOKS
+        self._twists = Direction()
+        if seen.head:
+            self._learn_head(seen.head, time, p)
 
     @property
     def motion(self) -> Motion:
         """Of the part that carries it."""
-        return self.body_motion or self.head_motion
+        return self.body.motion if self.body else self.head_motion
 
     @property
     def has_a_plain_head(self) -> bool:
@@ -82,103 +74,80 @@ class Track:
 
     def trade_places(self, other: "Track") -> None:
         """Each keeps who they are, and takes where the other is and all that was read there."""
-        for name in vars(self).keys() - {"id", "state", "born_at", "embedding", "clarity", "looks"}:
+        for name in vars(self).keys() - {"id", "state", "born_at"}:
             mine = getattr(self, name)
             setattr(self, name, getattr(other, name))
             setattr(other, name, mine)
-        other.embedding, other.looks = other.lately, 1
+        if self.body and other.body:
+            self.body.template.take_over(other.body.template)
+            self.body.embedding.take_over(other.body.embedding)
 
     def is_clear_of(self, other: "Track") -> bool:
         if self.body and other.body:
-            return iou(self.body.box, other.body.box) < _CLEAR
+            return iou(self.body.latest.box, other.body.latest.box) < _CLEAR
         return self.head_motion.square.iou(other.head_motion.square) < _CLEAR
 
     def shortfall(self, seen: Observation, p: Parameters) -> float:
         """By how much less the networks make of this than they do of this person."""
         score = min(self.score, 1.0) if seen.score is None else seen.score
-        return max(min(self._usual - 1, p.plain_logit) - seen.logit - score, 0.0)
+        return max(min(self._usual - 1, p.plain_logit) - seen.logit - score, 0.0) * seen.is_read
 
     def twist_prior(self, time: float, p: Parameters) -> Distribution:
         earlier = self._twists.predicted(time, p)
-        return earlier * head_prior(self.yaws.belief) if self.body else earlier
+        return earlier * head_prior(self.body.yaws.belief) if self.body else earlier
 
     def predict(self, seconds: float, warp: Warp, filmed: bool, p: Parameters) -> None:
         self.head_motion.predict(seconds, warp, p, filmed)
-        if self.body_motion:
-            self.body_motion.predict(seconds, warp, p, filmed)
+        if self.body:
+            self.body.locked = filmed
+            self.body.motion.predict(seconds, warp, p, filmed)
 
     def update(self, seen: Observation, time: float, p: Parameters, merged: bool = False) -> None:
         """A `merged` observation may be of someone else in front, so it teaches little."""
-        seconds, weight = time - self.seen_at, _MERGED if merged else 1.0
+        seconds, weight, head = time - self.seen_at, _MERGED if merged else 1.0, seen.head_square
         if seen.score is not None:
             self.score, self.checked_at = (self.score + seen.score) / 2, time
-        share = 1 - math.exp(-seconds / p.existence_seconds)
-        # A thing gives the same answer in every frame. Someone who moves gives new evidence.
-        moving = min(math.hypot(self.motion.vx, self.motion.vy) / self.head_motion.side / 2, 1.0)
-        summed = seen.evidence(self.score, p)
-        summed += p.moving_gain * moving * max(summed, 0.0)
-        self.existence += share * (summed - self.existence)
-        trust = weight * math.exp(
-            -self.shortfall(seen, p)
-        )  # so that a track does not learn what hides it
-        by_head = _HEAD_TRUST if seen.head else float(not self.head)
-        self.head_motion.update(seen.head_square, p, trust * by_head, weight)
-        if seen.body and self.body_motion:
-            measured = 0.3 if seen.score is None or seen.score < -1 else 1.0  # by the detector
-            self.body_motion.update(
-                seen.body.square, p, trust * measured * probability(seen.logit - 1), weight
-            )
+        trust = math.exp(-self.shortfall(seen, p))  # so that a track does not learn what hides it
+        if seen.is_read:
+            self._weigh(seen, time, weight * trust, p)
+        if seen.body and self.body:
+            by_head = bool(seen.head) and self.has_a_plain_head
+            trust = self.body.update(seen.body, time, weight, by_head, p)
+            head = head if seen.is_read else self.body.head_on(seen.body)
+        sizing = _HEAD_TRUST if seen.head else float(not self.head)
+        self.head_motion.update(head, p, weight * trust * sizing, weight)
+        if self.body and self.body.motion.unseen > _PART_SECONDS:
+            self.body = None
+        elif not self.body and seen.body and seen.body.reading:
+            self.body = BodyTrack(seen.body, time, 1.0, self.head_motion, p)
         self.seen_at = self.sought_at = time
-        self._learn(seen, time, seconds, trust, p)
+        if seen.head:
+            self._learn_head(seen.head, time, p)
+        elif time - self.head_at > _PART_SECONDS:
+            self.head = self.rotation = None
+        if seen.colours is not None and self.colours:
+            self.colours.update(seen.colours, max(seconds, 0.1), weight * trust, 1.0, p)
+        elif seen.colours is not None:
+            self.colours = Appearance(seen.colours, 1.0)
 
     def miss(self, time: float, checked: bool) -> None:
         self.sought_at = time
         if checked:
             self.checked_at = time
+        if time - self.seen_at > _PART_SECONDS:
+            of_body = (self.body.template, self.body.embedding) if self.body else ()
+            for appearance in filter(None, (self.colours, *of_body)):
+                appearance.fade()
 
-    def _learn(
-        self, seen: Observation, time: float, seconds: float, trust: float, p: Parameters
-    ) -> None:
-        self.looks += 1
-        share = trust * max(min(seconds, 0.1) / p.appearance_seconds, 1 / self.looks)
-        self._usual += share * (seen.logit + min(self.score, 1.0) - self._usual)
-        if seen.body:
-            self._learn_body(seen.body, time, seconds, p)
-            clarity = _CUT_OFF if seen.body.cut_off else 1.0
-            known = self.clarity if self.embedding is not None else clarity
-            fresh = min(share * (clarity / known) ** 2, 0.5)
-            self.embedding = _blended(self.embedding, seen.body.embedding, fresh)
-            self.clarity = known + fresh * (clarity - known)
-            self.lately = _blended(
-                self.lately, seen.body.embedding, min(seconds / _LATELY_SECONDS, 0.5)
-            )
-        elif self.body_motion and self.body_motion.unseen > _PART_SECONDS:
-            self.body = self.body_motion = None
-        if seen.head:
-            self._learn_head(seen.head, time, p)
-        elif time - self.head_at > _PART_SECONDS:
-            self.head = self.rotation = None
-        if seen.colours is not None:
-            self.colours = _blended(self.colours, seen.colours, share)
-            self.colours_lately = _blended(self.colours_lately, seen.colours, 0.5)
-
-    def _learn_body(self, body: BodyReading, time: float, seconds: float, p: Parameters) -> None:
-        self.body = body
-        like = self.head_motion if seconds < math.inf else None
-        motion = self.body_motion = self.body_motion or Motion(body.square, 1.0, p, like)
-        self.yaws.update(body.yaws, time, p)
-        travel = travel_prior(motion.vx / motion.side, motion.vy / motion.side, body.elevation, p)
-        belief = self.yaws.belief * travel
-        sums = head_row.sums_at_the_peak(belief)
-        cos, sin, _ = sums.dot(belief).tolist()
-        # Frames are too much alike to make each other much surer, so the spread is the network's.
-        spread = body.spread_scale * float(sums[2].dot(body.yaws))
-        known = spread if math.isnan(self.body_uncertainty) else self.body_uncertainty
-        share = min(seconds / p.independent_seconds, 1.0)
-        self.body_yaw, self.body_uncertainty = (
-            math.atan2(sin, cos),
-            known + share * (spread - known),
-        )
+    def _weigh(self, seen: Observation, time: float, trust: float, p: Parameters) -> None:
+        """A thing gives the same answer in every frame. Someone who moves gives new evidence."""
+        seconds, self._weighed_at = time - self._weighed_at, time
+        moving = min(math.hypot(self.motion.vx, self.motion.vy) / self.head_motion.side / 2, 1.0)
+        summed = seen.evidence(self.score, p)
+        summed += p.moving_gain * moving * max(summed, 0.0)
+        self.existence += (1 - math.exp(-seconds / p.existence_seconds)) * (summed - self.existence)
+        share = min(seconds, 0.1) / min(time - self.born_at + 0.1, p.appearance_seconds)
+        self._usual += trust * share * (seen.logit + min(self.score, 1.0) - self._usual)
 
     def _learn_head(self, head: HeadReading, time: float, p: Parameters) -> None:
         if head.turns:
@@ -190,11 +159,3 @@ class Track:
         else:
             self.rotation = RotationFilter(head.rotation, head.uncertainty)
         self.head, self.head_at = head, time
-
-
-def _blended(known: Floats | None, new: Floats, share: float) -> Floats:
-    if known is None:
-        return new
-    mean: Floats = known + share * (new - known)
-    mean /= math.sqrt(mean @ mean) + 1e-9
-    return mean

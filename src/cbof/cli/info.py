@@ -67,7 +67,7 @@ def _model_facts(model: Model) -> dict[str, str]:
             for rung in metadata.ladder
         },
         **({"sees": f"each person's {metadata.part}"} if metadata.part else {}),
-        **({"finds": f"{x.finds}s, from {x.smallest} px"} if (x := metadata.coverage) else {}),
+        **({"finds": f"each {x.finds}, from {x.smallest} px"} if (x := metadata.coverage) else {}),
         **(
             {names: ", ".join(metadata.class_names)}
             if metadata.class_names

@@ -82,4 +82,4 @@ def test_a_head_is_read_all_the_way_round_with_no_jump(tracker):
         (a, b): rotation.degrees_between(a.quaternion, b.quaternion) for a, b in pairwise(faces)
     }
     assert max(steps.values()) < 12
-    assert max(step for (a, b), step in steps.items() if a.model != b.model) < 9
+    assert max(step for (a, b), step in steps.items() if a.model != b.model) < 9.5

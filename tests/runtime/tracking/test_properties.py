@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from cbof.runtime.geometry import rotation
 from cbof.runtime.geometry.boxes import Square
 from cbof.runtime.inference import head_row
+from cbof.runtime.inference.body_cells import Body
 from cbof.runtime.inference.metadata import Calibration
 from cbof.runtime.inference.readings import BodyReading, of_head
 from cbof.runtime.scheduling.ladder import Variant
@@ -37,8 +38,9 @@ def seen(who, place, parts, yaw=0.0, logit=8.0, score=2.0):
     head = of_head([*turns, 0, 1, 0, 0, 0, 0, logit], person.head, VARIANT, Calibration(), 1.0)
     (x, y, side), yaws = person.body, head_row.shares(turns)
     box = x - side / 6, y - side / 2, x + side / 6, y + side / 2
-    body = BodyReading(person.body, box, person.head, logit, yaws, 1.0, 0.3, looks, VARIANT)
-    if parts == "body":
+    reading = BodyReading(person.body, box, person.head, logit, yaws, 1.0, 0.3, looks, VARIANT)
+    body = Body(box, person.body, 1.0, -2.0, looks, None if parts == "unread" else reading)
+    if parts in ("body", "unread"):
         return Observation(body, None, score)
     return Observation(body if parts == "both" else None, head, score, looks)
 
@@ -61,7 +63,7 @@ def anything(random):
         seen(
             random.randrange(4),
             (random.gauss(600, 60), random.gauss(300, 30), random.uniform(40, 120)),
-            random.choice(PARTS),
+            random.choice([*PARTS, "unread"]),
             random.uniform(-180, 180),
             random.uniform(-4, 12),
             random.choice([None, -2.0, 1.0, 4.0]),
@@ -111,7 +113,11 @@ def test_people_who_cross_hide_and_return_never_take_each_others_ids(seed, parts
         places = [(x + speed * frame / fps, 300, 60) for x, speed in walks]
         shown = [seen(who, x, parts) for who, x in enumerate(places) if random.random() < 0.7]
         for track in stream.step(shown, 1 / fps):
-            (read,) = (x for x in shown if x.body is track.body and x.head is track.head)
+            (read,) = (
+                x
+                for x in shown
+                if x.body is (track.body and track.body.latest) and x.head is track.head
+            )
             who = (read.colours if read.head else read.body.embedding).argmax()
             assert owners.setdefault(track.id, who) == who
 
@@ -145,12 +151,13 @@ def test_motion_is_a_kalman_filter(seed):
     for step in range(30):
         seconds = random.uniform(0.01, 0.25)
         shift, change = (random.gauss(0, 9) * bool(step), 0.0), random.uniform(0, 5)
+        acceleration = min(p.acceleration + math.hypot(*state[2:]) / side, 3.5)
         motion.predict(seconds, Warp(shift, 1.0, change), p)
         kept = math.exp(-seconds / p.coasting_seconds)
         ahead = p.coasting_seconds * (1 - kept)
         move = np.kron([[1, ahead], [0, kept]], np.eye(2))
         noise = np.array([[ahead**2 / 3, ahead / 2], [ahead / 2, 1]]) * seconds
-        noise = noise * (p.acceleration * side) ** 2 + np.diag([p.camera_doubt * change, 0]) ** 2
+        noise = noise * (acceleration * side) ** 2 + np.diag([p.camera_doubt * change, 0]) ** 2
         state = move @ state + (*shift, 0, 0)
         covariance = move @ covariance @ move.T + np.kron(noise, np.eye(2))
         assert motion.reach == pytest.approx(2 * math.sqrt(covariance[0, 0]))

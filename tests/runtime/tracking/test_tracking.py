@@ -30,7 +30,7 @@ def test_it_finds_faces_of_every_size_in_720p(tracker, side):
 
 def test_a_doubtful_reading_does_not_hide_a_face_inside_it(tracker):
     face = Square(400, 300, 40)
-    observer = Observer(tracker.networks, Scheduler(perf_counter), scene([face]), 110.0)
+    observer = Observer(tracker.networks, Scheduler(perf_counter), scene([face]))
     observer.scheduler.begin(0.0, np.inf, 0.1)
     seen = observer.head(head := head_of(face, IDENTITY), 0.9)
     blotch = seen.head._replace(square=head.moved(0.1, 0, 0.2), logit=2.0)

@@ -54,6 +54,11 @@ def test_a_mirror_negates_the_bodys_yaw(tracker):
         assert apart < (face.body_uncertainty + twin.body_uncertainty) * 0.75
 
 
+def test_times_and_boxes_may_be_numpys_numbers(tracker):
+    tracker.lock(np.array([300.0, 150, 340, 210]))
+    assert all(tracker(*x).subject for x in zip(film(1, 60, 4), np.arange(4) / 10, strict=True))
+
+
 def test_a_grey_camera(tracker):
     frames = [cv2.cvtColor(x, cv2.COLOR_BGR2GRAY) for x in film(2, 60, 10)]
     assert sorted(x.id for x in play(tracker, frames)[-1].faces if x.body_box) == [1, 2]
@@ -74,13 +79,28 @@ def test_a_point_on_a_chest_or_a_box_locks_that_person(place, budget):
     assert centre(results[-1].subject) == pytest.approx((320, 180), abs=12)
 
 
-def test_the_pilots_word_counts_where_the_networks_see_nobody(tracker):
-    frames = film(1, 60, 8)
-    for index, frame in enumerate(frames):
-        cv2.ellipse(frame, (100 + 2 * index, 100), (9, 20), 0, 0, 360, (20, 20, 200), -1)
+@pytest.mark.parametrize("budget", [None, 0.001])
+def test_the_pilots_word_counts_where_the_networks_see_nobody(budget):
+    tracker, frames = HeadTracker(budget), film(1, 60, 25)
+    places = [(100 + 5 * index, round(100 + 30 * np.sin(index / 4))) for index in range(25)]
+    for index, (frame, place) in enumerate(zip(frames, places, strict=True)):
+        cv2.ellipse(frame, place, (9, 20), 7 * index, 0, 360, (20, 20, 200), -1)
     assert len(tracker.photo(frames[0]).faces) == 1
     tracker.lock((90, 80, 110, 120))
-    assert centre(play(tracker, frames)[0].subject) == pytest.approx((100, 100), abs=4)
+    followed = [centre(result.subject) for result in play(tracker, frames)]
+    assert np.array(followed) == pytest.approx(np.array(places), abs=6)
+
+
+def test_someone_who_turns_upside_down_is_followed(tracker):
+    frames = film(1, 50, 25)
+    turns = (cv2.getRotationMatrix2D((320, 180), 15 * index, 1) for index in range(25))
+    tracker.lock((305, 155, 335, 205))
+    results = play(
+        tracker, [cv2.warpAffine(x, y, SIZE) for x, y in zip(frames, turns, strict=True)]
+    )
+    places = [centre(result.subject) for result in results if result.subject]
+    assert len(places) >= 22 and results[-1].subject
+    assert np.abs(np.subtract(places, (320, 180))).max() < 10
 
 
 def test_a_waiting_point_moves_with_the_picture(tracker):

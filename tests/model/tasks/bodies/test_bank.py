@@ -56,10 +56,10 @@ def test_a_name_means_one_person_within_its_own_set_alone(tmp_path):
     assert (others != bodies).any()
 
 
-def test_a_grey_camera_gives_equal_channels_and_a_colour_one_keeps_the_hue():
+def test_some_cameras_are_grey_most_keep_the_hue_and_a_pair_shares_one():
     torch.manual_seed(0)
-    red, grey = torch.tensor([0.6, 0.2, 0.2]).view(3, 1, 1), torch.arange(40) < 20
-    pictures = camera.filmed(red.repeat(40, 1, 24, 24), torch.zeros(40), grey)
-    assert pictures.shape == (40, 3, 16, 16)
-    assert (pictures[grey] - pictures[grey, :1]).abs().max() < 1e-3
-    assert (pictures[~grey].mean((2, 3)).argmax(1) == 0).all()
+    pictures = camera.filmed(torch.tensor([0.6, 0.2, 0.2]).view(3, 1, 1).repeat(200, 1, 24, 24), 2)
+    assert pictures.shape == (200, 3, 16, 16)
+    grey = (pictures - pictures[:, :1]).abs().amax((1, 2, 3)) < 1e-3
+    assert 6 <= grey.sum() <= 40 and (grey[::2] == grey[1::2]).all()
+    assert (pictures[~grey].mean((2, 3)).argmax(1) == 0).float().mean() > 0.85
