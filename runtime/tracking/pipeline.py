@@ -65,7 +65,7 @@ class Pipeline:
         close_up = min(sides, default=0.0) > _CLOSE_UP * size[0]
         # The subject's tile reaches past most turns too, so this is the first thing to go.
         dear = scheduler.pace * networks.camera_cost > _CAMERAS_SHARE * scheduler.budget
-        subject = people.subject.track
+        subject = people.subject.locked and people.subject.track
         spared = dear and subject and subject.body and not any(x.box for x in self._leads)
         warp = self._camera.update(image, attitude, lens, look=not (spared or close_up))
         scheduler.done(networks.camera_cost * self._camera.effort)

@@ -7,6 +7,7 @@ from cbof.runtime.inference.body_cells import Body
 from cbof.runtime.inference.cells import Detection
 from cbof.runtime.tracking.jobs import leads
 from cbof.runtime.tracking.jobs.leads import LEAD_SECONDS, Lead
+from cbof.runtime.tracking.jobs.observer import IN_A_PHOTO
 from cbof.runtime.tracking.jobs.queue import Queue, Worth
 from cbof.runtime.tracking.networks import Part
 from cbof.runtime.tracking.observation import SURE, VOUCHED, Observation, holds
@@ -94,7 +95,8 @@ def _look_at_a_head(queue: Queue, lead: Lead) -> Observation | None:
     """A doubtful one gets the detector's second look, since the sweep saw it off centre."""
     observer, score = queue.observer, lead.score
     assert score is not None
-    if not lead.box and observer.is_on_a_plain_body(lead.square):
+    # A photo has one chance at a head that stands in front of another's body.
+    if not lead.box and queue.centred != IN_A_PHOTO and observer.is_on_a_plain_body(lead.square):
         return None
     if not (seen := observer.head(lead.square, queue.centred)):
         return None

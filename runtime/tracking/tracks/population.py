@@ -15,7 +15,7 @@ from cbof.runtime.tracking.tracks.subject import CLEARLY_LARGER, Subject
 from cbof.runtime.tracking.tracks.track import State, Track
 
 _COMPANY_REACH = 10.0  # heads
-_DOUBLE = 0.85  # the nesting in a known body, past which one with no head of its own is the same
+_DOUBLE = 0.6  # the nesting in a known body, past which one with no head of its own is the same
 _SWITCH_REACH = 2.5  # sides; someone further off was not confused with the subject
 _SWITCH_SECONDS = 2.5  # nor was one who has neither come nor touched them for this long
 _RARER = 2.0  # log-odds by which a newcomer who lasts is rarer than one stray observation
