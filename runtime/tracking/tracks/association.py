@@ -91,6 +91,10 @@ def associate(
         # Nor does a doubtful body become a person by borrowing their head.
         if (index in held and gone) or (index in by_head and not (track.id or track.head)):
             del costs[track, index]
+    # A double must not push a locked subject onto a neighbour, for the sake of a lower sum.
+    own = [pair for pair in costs if pair[0].body and pair[0].body.locked]
+    if best := min(own, key=costs.__getitem__, default=None):
+        costs = {x: y for x, y in costs.items() if x[1] != best[1] or y <= costs[best]}
     matches = _assigned(costs)
     matched = set(matches.values())
     merged = {index for track, index in on_a_track if track.id and track not in matched}
