@@ -57,18 +57,22 @@ class Square(NamedTuple):
 
 def iou(a: Box, b: Box) -> float:
     """Intersection over union."""
-    width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
-    if width <= 0 or height <= 0:
-        return 0.0
-    areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
-    return width * height / (areas - width * height)
+    shared = _shared_area(a, b)
+    return shared and shared / (_area(a) + _area(b) - shared)
 
 
 def nesting(a: Box, b: Box) -> float:
     """The share of the smaller that lies in the other."""
+    return _shared_area(a, b) / min(_area(a), _area(b))
+
+
+def _shared_area(a: Box, b: Box) -> float:
     width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
-    smaller = min((a[2] - a[0]) * (a[3] - a[1]), (b[2] - b[0]) * (b[3] - b[1]))
-    return max(width, 0) * max(height, 0) / smaller
+    return 0.0 if width <= 0 or height <= 0 else width * height
+
+
+def _area(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 def same_head(a: Square, b: Square) -> bool:
